@@ -1,0 +1,1 @@
+"""Commands, terminal output, plots and the HTML report."""

@@ -1,0 +1,53 @@
+"""Loading a user's Python file, and one name from it."""
+
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from zlib import crc32
+
+from ..models.errors import InputError, UserCodeError, unknown
+
+
+def is_user_target(target: str) -> bool:
+    """Whether the target is FILE.py or FILE.py:NAME."""
+    return target.endswith(".py") or ".py:" in target
+
+
+def split_target(target: str) -> tuple[Path, str]:
+    """The file, and the name or ""."""
+    file, _, name = (target, "", "") if target.endswith(".py") else target.rpartition(":")
+    return Path(file), name
+
+
+def load_module(path: Path) -> ModuleType:
+    """Run the file as Python runs a script, with its folder importable, but not as __main__."""
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    file = path.resolve()
+    module = ModuleType(f"user_{crc32(bytes(file)):08x}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    if str(file.parent) not in sys.path:
+        sys.path.insert(0, str(file.parent))
+    try:
+        exec(compile(source, file, "exec"), vars(module))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (Exception, SystemExit) as error:
+        raise UserCodeError(f"{path} raised while it was loading", error) from error
+    return module
+
+
+def load_function(target: str) -> Any:
+    """The callable that FILE.py:NAME names."""
+    path, name = split_target(target)
+    module = load_module(path)
+    if not callable(found := vars(module).get(name)):
+        own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+        if not name:
+            raise InputError(f"name one function, as in {path}:{own[-1] if own else 'NAME'}")
+        raise InputError(f"{path}: {unknown('function', name, own)}")
+    return found

@@ -1,0 +1,12 @@
+"""Flags that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help='Print JSON. An exact number is a string such as "-1/8".')]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same output.")]
+Gamma = Annotated[str | None, Option(metavar="NUMBER", help="The discount, such as 0.9 or 9/10.")]
+Start = Annotated[str | None, Option(metavar="STATE", help="The start state, in place of the MDP's own.")]
+Horizon = Annotated[int | None, Option(min=1, help="Stop after this many steps.")]
+MDP_HELP = "A .json, .csv or .npz file, gym:FrozenLake-v1, or a built-in name such as figure2."

@@ -1,0 +1,113 @@
+"""Loops that are written once, and run compiled on floats and interpreted on rationals.
+
+Importing numba takes longer than a small job does, so a kernel starts out interpreted on floats too,
+and is compiled (or loaded from the disk cache) once it has been given enough work.
+"""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property, partial, update_wrapper
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+INTERPRETED_ENTRIES = 20_000  # A kernel is compiled once it has seen this many floats.
+THREADED_ENTRIES = 100_000  # A batch whose first array is this large is split between the cores.
+
+_compiling = threading.Lock()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(cores())
+
+
+@cache
+def _make_callable(helper: FunctionType) -> None:
+    from numba.extending import register_jitable
+
+    register_jitable(**Kernel.options, forceinline=True)(helper)
+
+
+def _call_tree(function: Any, seen: dict[FunctionType, None]) -> list[FunctionType]:
+    """`function`, then the plain functions of this package that it calls, at any depth."""
+    seen[function] = None
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    for callee in [*map(function.__globals__.get, function.__code__.co_names), *enclosed]:
+        if isinstance(callee, FunctionType) and callee.__module__.startswith("mdpcheck") and callee not in seen:
+            _call_tree(callee, seen)
+    return list(seen)
+
+
+class Kernel:
+    """A function of arrays and numbers in numba's subset of Python. It may call plain functions.
+
+    The first argument is an array, and its number type decides how the function runs.
+    """
+
+    eager = False  # Compile at once. A search sets it, so that every worker rounds alike.
+    options: Any = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}  # noqa: RUF012
+
+    def __init__(self, source: Callable[..., Any]) -> None:
+        self.source = source
+        self._entries = 0
+        update_wrapper(self, source)
+
+    @cached_property
+    def compiled(self) -> Callable[..., Any]:
+        import numba
+
+        tree = _call_tree(self.source, {})
+        with _compiling:
+            for helper in tree[1:]:
+                _make_callable(helper)
+        # numba's cache overlooks edits to a callee in another file, so every file is part of the name.
+        source = tree[0]
+        digest = hashlib.sha256()
+        for function in tree:
+            digest.update(function.__qualname__.encode() + Path(function.__code__.co_filename).read_bytes())
+        copy = FunctionType(source.__code__, source.__globals__, None, source.__defaults__, source.__closure__)
+        copy.__qualname__ = f"{source.__name__}_{digest.hexdigest()[:12]}"
+        jit = partial(numba.njit, nogil=True, **self.options)
+        try:
+            return jit(cache=True)(copy)
+        except RuntimeError:  # No cache folder can be written.
+            return jit()(copy)
+
+    def _runner(self, first: Any) -> Callable[..., Any]:
+        if first.dtype.hasobject:
+            return self.source
+        self._entries += first.size
+        return self.compiled if self.eager or self._entries > INTERPRETED_ENTRIES else self.source
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._runner(arguments[0])(*arguments)
+
+    def over_batch(self, *arguments: Any) -> None:
+        """Call a kernel that fills its outputs case by case. Every array has the batch as its first axis."""
+        first = arguments[0]
+        run = self._runner(first)
+        if first.size < THREADED_ENTRIES or run is self.source:
+            return run(*arguments)
+        cuts = np.linspace(0, len(first), min(cores(), len(first)) + 1).astype(int)
+        own, *others = (
+            [x[start:stop] if isinstance(x, np.ndarray) else x for x in arguments]
+            for start, stop in zip(cuts[:-1], cuts[1:])  # noqa: RUF007
+        )
+        jobs = [_threads(os.getpid()).submit(run, *part) for part in others]
+        run(*own)
+        for job in jobs:
+            job.result()
+
+
+kernel = Kernel

@@ -1,0 +1,173 @@
+"""Optimal and worst values, by policy iteration, or backward induction over a horizon.
+
+An action is changed only for one that is strictly better. That ends the iteration among ties, and at γ = 1
+it keeps the policy away from tied actions that loop for ever. An exact MDP starts from the policy found in
+floats, so it usually needs one exact solve, and that solve checks the Bellman inequalities.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, Number, zeros
+from .compiled import kernel
+from .errors import Undefined
+from .mdp import MDP
+from .primitives import backup, evaluate_into, is_small
+from .undiscounted import safe_actions
+from .values import checked_horizon, mean_over_start, stopped_where_settled
+
+TIE = 1e-12  # Float values this near, relative to their size, count as tied.
+PATIENCE = 100  # After this many rounds, rounding is choosing between ties, and TIE grows up to 1000-fold.
+MAX_ROUNDS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`policy` is deterministic and attains `v`; over a horizon it is the first step's.
+
+    `optimal` [..., S, A] marks every tied best action. `q` is ∓∞ for an action that is not available.
+    """
+
+    mdp: MDP = field(repr=False)
+    v: Array
+    q: Array
+    policy: Array
+    optimal: Array
+
+    @property
+    def objective(self) -> Number:
+        return mean_over_start(self.mdp, self.v)
+
+    @property
+    def optimal_actions(self) -> dict[str, tuple[str, ...]]:
+        """By name, for one MDP."""
+        actions = self.mdp.actions
+        return {s: tuple(actions[a] for a in np.flatnonzero(row)) for s, row in zip(self.mdp.states, self.optimal)}
+
+
+def solve(mdp: MDP, horizon: int | None = None) -> Solution:
+    """The best values. At γ = 1, the best among policies whose total reward is defined.
+
+    >>> from mdpcheck.models import figure2
+    >>> solve(figure2("3/5")).optimal_actions["s0"]
+    ('left', 'right')
+    """
+    iteration = _Iteration(mdp)
+    if horizon is None:
+        iteration.converge()
+    else:
+        iteration.step_back(checked_horizon(horizon))
+    shape = mdp.rewards.shape
+    q = iteration.q.reshape(shape)
+    if np.count_nonzero(mdp.available) < q.size:
+        q[~mdp.available] = -np.inf
+    return Solution(
+        mdp, iteration.v.reshape(shape[:-1]), q, iteration.policy.reshape(shape), iteration.tied.reshape(shape)
+    )
+
+
+def worst(mdp: MDP, horizon: int | None = None) -> Solution:
+    """The worst values, V^min, and the actions that attain them."""
+    best = solve(mdp.replace(rewards=-mdp.rewards), horizon)
+    return Solution(mdp, 0 - best.v, 0 - best.q, best.policy, best.optimal)
+
+
+class _Iteration:
+    """A deterministic policy for each MDP of a batch, with its values. `active` marks those that just changed."""
+
+    def __init__(self, mdp: MDP) -> None:
+        self.mdp = mdp
+        self.rewards = mdp.rewards.reshape(-1, *mdp.rewards.shape[-2:])
+        shape, dtype = self.rewards.shape, self.rewards.dtype
+        self.available = mdp.available.reshape(shape)
+        self.v, self.q = np.empty(shape[:2], dtype), self.rewards.copy()
+        self.policy, self.tied = zeros(shape, self.rewards), np.empty(shape, bool)
+        self.active = np.ones(shape[0], bool)
+
+    def improve(self, tolerance: float = TIE) -> bool:
+        arrays = self.q, self.rewards, self.available, self.policy, self.tied, self.v, self.active
+        _improve.over_batch(*arrays, 0 if self.mdp.is_exact else tolerance)
+        return bool(np.count_nonzero(self.active))
+
+    def sweep(self) -> bool:
+        """One step of value iteration."""
+        self.q[:] = backup(self.mdp, self.v.reshape(self.mdp.start.shape)).reshape(self.q.shape)
+        self.active[:] = True
+        return self.improve()
+
+    def step_back(self, horizon: int) -> None:
+        self.improve()
+        for _ in range(horizon - 1):
+            self.sweep()
+
+    def adopt(self, choice: Array) -> None:
+        np.put_along_axis(self.policy, choice.reshape(*self.v.shape, 1), self.policy.flat[0] + 1, -1)
+
+    def begin(self) -> None:
+        mdp = self.mdp
+        if mdp.gamma == 1:
+            return self.adopt(safe_actions(mdp))
+        if mdp.is_exact:
+            with suppress(Undefined, OverflowError), np.errstate(all="ignore"):  # Then go on without a guess.
+                return self.adopt(solve(mdp.rounded).policy.argmax(-1))
+        self.improve()
+        self.active[:] = True
+
+    def converge(self) -> None:
+        mdp = self.mdp
+        looks_ahead = not (is_small(mdp) or mdp.is_exact)
+        no_visits: Any = np.empty((len(self.v), 0), self.v.dtype)
+        self.begin()
+        for rounds in count():
+            policy = self.policy
+            if mdp.gamma == 1:
+                policy = stopped_where_settled(mdp, policy.reshape(mdp.rewards.shape)).reshape(policy.shape)
+            evaluate_into(mdp, policy, self.active, self.v, self.q, no_visits)
+            if not self.improve(TIE if rounds < PATIENCE else TIE * 2 ** min(rounds - PATIENCE, 10)):
+                return
+            if rounds == MAX_ROUNDS:
+                raise Undefined("policy iteration does not settle in floats at this γ: solve it exactly")
+            if looks_ahead:  # A sweep costs far less than a solve, and carries news one step further.
+                for _ in range(mdp.n_states):
+                    if not self.sweep():
+                        break
+                self.active[:] = True
+
+
+@kernel
+def _improve(
+    q: Array, rewards: Array, available: Array, policy: Array, tied: Array, v: Array, active: Array, tolerance: float
+) -> None:
+    """Set v = max q, mark the actions tied for it, and move to the best one unless the policy takes a tied one."""
+    cases, states, actions = q.shape
+    for b in range(cases):
+        if not active[b]:
+            continue
+        # Only rewards of both signs can cancel. Otherwise a tiny value is as accurate as a large one.
+        gain = loss = 0.0
+        if tolerance:
+            for s in range(states):
+                for a in range(actions):
+                    gain, loss = max(gain, rewards[b, s, a]), max(loss, -rewards[b, s, a])
+        changed = False
+        for s in range(states):
+            best = 0
+            while not available[b, s, best]:
+                best += 1
+            for a in range(best + 1, actions):
+                best = a if available[b, s, a] & (q[b, s, a] > q[b, s, best]) else best
+            top = v[b, s] = q[b, s, best]
+            bar = top - tolerance * (abs(top) + min(gain, loss)) if tolerance else top
+            content = False
+            for a in range(actions):
+                tied[b, s, a] = available[b, s, a] & (q[b, s, a] >= bar)
+                content |= tied[b, s, a] & bool(policy[b, s, a])
+            if not content:
+                changed = True
+                for a in range(actions):
+                    policy[b, s, a] = policy[b, s, a] * 0 + (a == best)
+        active[b] = changed

@@ -1,0 +1,172 @@
+"""Policies. A plain one is an array [..., S, A] of probabilities; `Softmax` has parameters.
+
+π(a | s) ∝ prior(s, a) · exp(θ·φ(s, a))        score(s, a) = ∇ log π(a | s) = φ(s, a) − Σ_b π(b | s) φ(s, b)
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, approximate, distributions, is_exact, like, numeric, one_hot, refuse, row_sums
+from .compiled import kernel
+from .errors import Inexact, InputError
+from .mdp import MDP
+from .primitives import stacked
+from .validation import Names
+
+
+def uniform(mdp: MDP) -> Array:
+    weights = like(mdp.available, mdp.rewards)
+    return weights / row_sums(weights)[..., None]
+
+
+def greedy(mdp: MDP, q: Array) -> Array:
+    """The deterministic policy that takes the first available action with the largest q."""
+    return one_hot(np.where(mdp.available, q, -np.inf).argmax(-1), mdp.n_actions, mdp.rewards)
+
+
+def _check_shape(mdp: MDP, table: Array, name: str) -> None:
+    if table.shape == mdp.rewards.shape:
+        return
+    aligned = not mdp.batch_shape or table.shape[:-2] in ((), mdp.batch_shape)
+    if table.shape[-2:] != mdp.rewards.shape[-2:] or not aligned:
+        raise InputError(f"{name} has shape {table.shape}, but this MDP needs {mdp.rewards.shape}")
+
+
+def checked_policy(mdp: MDP, policy: Any) -> Array:
+    """The policy as probabilities in the MDP's number type, or an error that names the state."""
+    if isinstance(policy, Softmax):
+        return policy.probabilities(mdp)
+    table = numeric(policy, "the policy", mdp.is_exact)
+    _check_shape(mdp, table, "the policy")
+    names = Names(mdp.states, mdp.actions)
+    table = distributions(table, lambda index: f"the policy at {names.at_state(index)}")
+    if np.count_nonzero(mdp.available) < mdp.available.size:
+        refuse((table > 0) & ~mdp.available, names.at_pair, "the policy takes it, but it is not available")
+    return table
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax:
+    """`theta` is [..., S, A], one logit a pair; or [..., D] with `features` [..., S, A, D], shared by states.
+
+    exp is not rational, so an exact policy has θ = 0 and its probabilities in `prior`: see `at`.
+    """
+
+    theta: Any
+    features: Any = None
+    prior: Any = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None:
+                object.__setattr__(self, name, numeric(value, name, is_exact(value)))
+        if self.features is not None and (self.features.ndim < 3 or self.features.shape[-1:] != self.theta.shape[-1:]):
+            raise InputError(
+                "features must be [..., states, actions, D] with theta [..., D]; "
+                f"got {self.features.shape} and {self.theta.shape}"
+            )
+
+    @staticmethod
+    def at(policy: Any, features: Any = None) -> "Softmax":
+        """The softmax at the parameters where it equals `policy`, so that its gradient can be exact."""
+        shape = np.shape(policy)
+        return Softmax(np.zeros(shape if features is None else shape[:-2] + np.shape(features)[-1:]), features, policy)
+
+    def _logits(self) -> Array:
+        if self.features is None:
+            return self.theta
+        return (self.features @ self.theta[..., None, :, None])[..., 0]
+
+    @property
+    def is_rational(self) -> bool:
+        logits = self._logits()
+        return bool((logits == logits[..., :1]).all())
+
+    def probabilities(self, mdp: MDP) -> Array:
+        logits = self._logits()
+        _check_shape(mdp, logits, "theta" if self.features is None else "the features' table")
+        prior = None if self.prior is None else checked_policy(mdp, self.prior)
+        batch = max(logits.shape[:-2], mdp.batch_shape, () if prior is None else prior.shape[:-2], key=len)
+        if mdp.is_exact:
+            if not self.is_rational:
+                raise Inexact("a softmax is rational only at θ = 0: use Softmax.at(policy)")
+            return np.broadcast_to(uniform(mdp) if prior is None else prior, batch + logits.shape[-2:]).copy()
+        logits = stacked(approximate(logits), batch, 2)
+        policy = np.empty(logits.shape)
+        _below_largest.over_batch(logits, stacked(mdp.available if prior is None else prior > 0, batch, 2), policy)
+        np.exp(policy, out=policy)
+        if prior is not None:
+            policy *= stacked(prior, batch, 2)
+        sound = np.ones(len(policy), bool)
+        _normalise.over_batch(policy, sound)
+        if not sound.all():
+            raise InputError("theta and the features must be finite")
+        return policy.reshape(batch + logits.shape[-2:])
+
+    def scores(self, mdp: MDP) -> Array:
+        """[..., S, A, D]. A tabular θ counts as flattened, D = S·A."""
+        policy = self.probabilities(mdp)
+        pairs = mdp.n_states * mdp.n_actions
+        tabular = self.features is None
+        features = like(np.eye(pairs).reshape(*policy.shape[-2:], pairs) if tabular else self.features, policy)
+        return features - (policy[..., None] * features).sum(-2, keepdims=True)
+
+    def weighted_score(self, policy: Array, visits: Array, q: Array) -> Array:
+        """Σ_s visits(s) Σ_a π(a | s) score(s, a) q(s, a), shaped like θ. `policy` is `probabilities(mdp)`."""
+        batch = policy.shape[:-2]
+        flat = stacked(policy, batch, 2)
+        by_logit = np.empty_like(flat)
+        _logit_gradient.over_batch(flat, stacked(visits, batch, 1), stacked(q, batch, 2), by_logit)
+        by_logit = by_logit.reshape(policy.shape)
+        if self.features is None:
+            return by_logit
+        features = like(self.features, policy)
+        return (by_logit.reshape(*batch, 1, -1) @ features.reshape(*features.shape[:-3], -1, features.shape[-1]))[
+            ..., 0, :
+        ]
+
+
+@kernel
+def _below_largest(logits: Array, allowed: Array, out: Array) -> None:
+    cases, states, actions = logits.shape
+    for b in range(cases):
+        for s in range(states):
+            top = -np.inf
+            for a in range(actions):
+                out[b, s, a] = logits[b, s, a] if allowed[b, s, a] else -np.inf
+                top = max(top, out[b, s, a])
+            for a in range(actions):
+                out[b, s, a] -= top
+
+
+@kernel
+def _normalise(weights: Array, sound: Array) -> None:
+    cases, states, actions = weights.shape
+    for b in range(cases):
+        for s in range(states):
+            total = 0.0
+            for a in range(actions):
+                total += weights[b, s, a]
+            if not total > 0:
+                sound[b] = False
+            scale = 1 / total
+            for a in range(actions):
+                weights[b, s, a] *= scale
+
+
+@kernel
+def _logit_gradient(policy: Array, visits: Array, q: Array, out: Array) -> None:
+    """visits·π·(q − Σπq). Measuring q from the likeliest action keeps it accurate when π is nearly 1."""
+    cases, states, actions = policy.shape
+    for b in range(cases):
+        for s in range(states):
+            origin = q[b, s, 0]
+            for a in range(1, actions):
+                origin = q[b, s, a] if 2 * policy[b, s, a] > 1 else origin
+            mean = policy[b, s, 0] * (q[b, s, 0] - origin)
+            for a in range(1, actions):
+                mean += policy[b, s, a] * (q[b, s, a] - origin)
+            for a in range(actions):
+                out[b, s, a] = visits[b, s] * policy[b, s, a] * (q[b, s, a] - origin - mean)

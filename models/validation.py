@@ -1,0 +1,185 @@
+"""Checks on the parts of an MDP. Each returns the part in its stored form, or names what is wrong."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arrays import (
+    ROW_TOLERANCE,
+    Array,
+    Number,
+    Place,
+    distributions,
+    is_exact,
+    like,
+    numeric,
+    refuse,
+    refuse_negative,
+    refuse_unnormalised,
+    row_sums,
+    scatter_sum,
+    zeros,
+)
+from .errors import InputError, unknown
+from .outcomes import Outcomes
+
+
+class Names(NamedTuple):
+    states: tuple[str, ...]
+    actions: tuple[str, ...]
+
+    def at_state(self, index: tuple[int, ...]) -> str:
+        *batch, state = index
+        return (f"MDP {batch} of the batch, " if batch else "") + f"state {self.states[state]!r}"
+
+    def at_pair(self, index: tuple[int, ...]) -> str:
+        return f"{self.at_state(index[:-1])}, action {self.actions[index[-1]]!r}"
+
+    def at_entry(self, index: tuple[int, ...]) -> str:
+        return self.at_pair(index[:-1])
+
+
+def holds_fractions(x: Any) -> bool:
+    try:
+        return any(map(is_exact, x.values())) if isinstance(x, Mapping) else is_exact(x)
+    except ValueError:  # A ragged list, which `numeric` then reports by name.
+        return False
+
+
+def labels(kind: str, given: Sequence[object] | None, default: tuple[str, ...]) -> tuple[str, ...]:
+    if given is None:
+        return default
+    names = tuple(map(str, given))
+    if len(names) != len(default):
+        raise InputError(f"{len(names)} names were given for {len(default)} {kind}")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"two {kind} are named {repeated[0]!r}")
+    return names
+
+
+def discount(gamma: Any, as_exact: bool, name: str = "gamma") -> Number:
+    value = numeric(gamma, name, as_exact)
+    if value.ndim:
+        raise InputError(f"{name} must be one number, also for a batch; got shape {value.shape}")
+    if not 0 <= value[()] <= 1:
+        raise InputError(f"{name} must lie in [0, 1]; got {gamma}")
+    return value[()]
+
+
+def spread(x: Array, shape: tuple[int, ...], axes: int, name: str) -> Array:
+    """x repeated over the batch axes of `shape`. Its last `axes` axes must match as they are."""
+    try:
+        if x.shape[-axes:] == shape[-axes:]:
+            return np.broadcast_to(x, shape)
+    except ValueError:
+        pass
+    raise InputError(f"{name} has shape {x.shape}, but this MDP needs {shape}")
+
+
+def transition_array(transitions: Any, as_exact: bool, shape: tuple[int, ...] | None = None) -> Array:
+    rows = numeric(transitions, "transitions", as_exact)
+    if rows.ndim < 3 or rows.shape[-1] != rows.shape[-3] or 0 in rows.shape[-3:]:
+        raise InputError(f"transitions must have shape [..., states, actions, states]; got {rows.shape}")
+    return rows if shape is None else spread(rows, shape, 3, "transitions")
+
+
+def availability(available: Any, shape: tuple[int, ...], names: Names) -> Array:
+    if available is None:
+        return np.ones(shape, bool)
+    offered = spread(numeric(available, "available", False), shape, 2, "available").astype(bool)
+    refuse(~offered.any(-1), names.at_state, "it offers no action; to end there, mark the way in with ends=")
+    return offered
+
+
+def _only_offered(x: Array, offered: Array) -> Array:
+    """A copy of x [..., S, A, K], with zeros for the actions that are not offered."""
+    return x.copy() if offered.all() else np.where(offered[..., None], x, like(0, x))
+
+
+def dynamics(rows: Array, ends: Any, offered: Array, names: Names) -> tuple[Array, Array]:
+    """The mass that goes on, [..., S, A, S], and the mass that ends, [..., S, A, S] or [..., S, A, 1]."""
+    going_on = _only_offered(rows, offered)
+    refuse_negative(going_on, names.at_entry)
+    totals = row_sums(going_on)
+    ending = zeros((*offered.shape, 1), rows)
+    if ends is not None:
+        chance = numeric(ends, "ends", is_exact(rows))
+        by_successor = chance.ndim == rows.ndim
+        chance = spread(chance, rows.shape, 3, "ends") if by_successor else spread(chance, offered.shape, 2, "ends")
+        chance = _only_offered(chance if by_successor else chance[..., None], offered)
+        refuse(~((chance >= 0) & (chance <= 1)), names.at_entry, "ends is {}, outside [0, 1]", chance)
+        if by_successor or (abs(totals + chance[..., 0] - 1) > ROW_TOLERANCE)[offered].any():
+            lacking = (abs(totals - 1) > ROW_TOLERANCE)[..., None]
+            if by_successor or not (lacking & (chance > 0)).any():
+                ending = going_on * chance
+                going_on -= ending
+            else:
+                ending = np.where(lacking, chance, chance * totals[..., None])
+                going_on *= np.where(lacking, 1, 1 - chance)
+        else:
+            ending = chance
+        totals = row_sums(going_on) + row_sums(ending)
+    totals = np.where(offered, totals, like(1, rows))
+    if refuse_unnormalised(totals, names.at_pair, "" if ends is not None else " (termination goes in ends=)"):
+        going_on /= totals[..., None]
+        ending = ending / totals[..., None]
+    return going_on, ending
+
+
+def reward_array(rewards: Any, rows: Array, offered: Array, names: Names, by_successor: bool = True) -> Array:
+    """[..., S, A, S], or [..., S, A, 1] for one reward a pair."""
+    paid = numeric(rewards, "rewards", is_exact(rows))
+    if by_successor and paid.ndim == rows.ndim:
+        paid = spread(paid, rows.shape, 3, "rewards")
+    else:
+        paid = spread(paid, offered.shape, 2, "rewards")[..., None]
+    paid = _only_offered(paid, offered)
+    _refuse_infinite(paid, names.at_entry)
+    return paid
+
+
+def _refuse_infinite(rewards: Array, place: Place) -> None:
+    if not is_exact(rewards):
+        refuse(~np.isfinite(rewards), place, "the reward is {}; to rule an action out, use available=", rewards)
+
+
+def start_array(start: Any, shape: tuple[int, ...], states: tuple[str, ...], as_exact: bool) -> Array:
+    """From an array, a state's name or index, or {name: probability}."""
+    if isinstance(start, int | np.integer):
+        if not 0 <= start < len(states):
+            raise InputError(f"the start is state {start}, but there are {len(states)} states")
+        start = states[start]
+    if isinstance(start, str):
+        start = {start: 1}
+    if isinstance(start, Mapping):
+        chances = {str(name): chance for name, chance in start.items()}
+        if strangers := sorted(chances.keys() - set(states)):
+            raise unknown("start state", strangers[0], states)
+        start = [chances.get(name, 0) for name in states]
+    chances_array = spread(numeric(start, "start", as_exact), shape, 1, "start")
+    return distributions(chances_array, lambda index: f"start {list(index) or ''}".strip()).copy()
+
+
+def summarise(outcomes: Outcomes, offered: Array, names: Names) -> dict[str, Any]:
+    """The fields of an MDP that follow from its outcomes, which are checked and renormalised."""
+
+    def place(index: tuple[int, ...]) -> str:
+        return names.at_pair(divmod(int(outcomes.pair[index[0]]), len(names.actions)))
+
+    def by_pair(values: Array, where: Array | slice = slice(None)) -> Array:
+        return scatter_sum(outcomes.pair[where], values[where], offered.size).reshape(offered.shape)
+
+    refuse_negative(outcomes.probability, place)
+    _refuse_infinite(outcomes.reward, place)
+    totals = np.where(offered, by_pair(outcomes.probability), like(1, outcomes.probability))
+    if refuse_unnormalised(totals, names.at_pair):
+        outcomes = outcomes._replace(probability=outcomes.probability / totals.ravel()[outcomes.pair])
+    return {
+        "outcomes": outcomes,
+        "is_sparse": True,
+        "available": offered,
+        "rewards": by_pair(outcomes.probability * outcomes.reward),
+        "ends": by_pair(outcomes.probability, outcomes.ends),
+    }
