@@ -1,0 +1,96 @@
+"""What every agent is: settings, a step rule, and the memory and code with which the training loop drives it.
+
+A rule is a plain function that changes its arrays in place. It is compiled for training, and runs as it is on
+rationals. To train a variant, pass another function as `rule`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from ..arrays import Array, Number, is_exact, like, numeric
+from ..errors import InputError
+from ..mdp import MDP
+
+Rule: TypeAlias = Callable[..., None]
+
+
+class Step(NamedTuple):
+    """What an agent learns from."""
+
+    state: int
+    action: int
+    feedback: float
+    successor: int  # S where the episode ends.
+    t: int  # Steps before this one in its episode.
+    discount: float  # γ^t
+    episode: int
+    last: bool  # Whether the episode ends here, or is cut off.
+
+
+class Code(NamedTuple):
+    """Functions in numba's subset of Python. The arrays of `memory` hold every run, and k picks one."""
+
+    behave: Callable[[Any, int, int, Array], None]  # (memory, k, state, out): fills out with π(· | state).
+    learn: Callable[[Any, int, Step], None]  # (memory, k, step)
+
+
+def check_range(name: str, value: Any, low: float, high: float) -> None:
+    number = numeric(value, name, is_exact(value))
+    if number.ndim or not low <= number[()] <= high:
+        raise InputError(f"{name} must lie in [{low:,.15g}, {high:,.15g}]; got {value}")
+
+
+def setting(value: Number, model: Any) -> Number:
+    """A number, or a string such as "1/3", in the number type of `model`."""
+    return like(numeric(value, "a setting", is_exact(value)), model)[()]
+
+
+def as_float(value: Number) -> float:
+    return float(setting(value, 0.0))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Agent(ABC):
+    @abstractmethod
+    def memory(self, mdp: MDP, runs: int, steps: int) -> Any:
+        """A named tuple of settings and fresh tables, for that many runs with episodes of at most `steps`."""
+
+    @abstractmethod
+    def code(self) -> Code: ...
+
+    def policy(self, memory: Any, behaviour: Array) -> Array:
+        """[runs, S, A]: what it has learnt to do, which is how it behaves without any exploration."""
+        return behaviour
+
+    def told(self, memory: Any, feedback: Array) -> None:  # noqa: B027
+        """The table of feedback [runs, S, A] has changed. Only an agent that plans with it takes notice."""
+
+
+class Schedule(NamedTuple):
+    alpha: float
+    anneal: float
+    delay: float
+
+
+def step_size(schedule: Schedule, n: int) -> float:
+    return schedule.alpha * (1 + n / schedule.delay) ** -schedule.anneal if schedule.anneal else schedule.alpha
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StepSized(Agent):
+    """Step number n has the size alpha / (1 + n/delay)^anneal. An `anneal` in (1/2, 1] meets Robbins–Monro."""
+
+    alpha: Number = 0.1
+    anneal: Number = 0
+    delay: Number = 1
+
+    def __post_init__(self) -> None:
+        check_range("alpha", self.alpha, 0, 1e6)
+        check_range("anneal", self.anneal, 0, 2)
+        check_range("delay", self.delay, 1, 1e12)
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(as_float(self.alpha), as_float(self.anneal), as_float(self.delay))

@@ -1,0 +1,179 @@
+"""The closed forms, the enumeration through the real rules, and the gradient, held to each other."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mdpcheck.models import (
+    InputError,
+    Rational,
+    Softmax,
+    Undefined,
+    approximate,
+    exact,
+    figure2,
+    from_rows,
+    policy_gradient,
+    random_mdps,
+    random_policies,
+    short_corridor,
+)
+from mdpcheck.models.agents import (
+    Coach,
+    ECoach,
+    Reinforce,
+    enumerated_move,
+    enumerated_update,
+    episode_update,
+    expected_update,
+    softmax_family,
+    trace_update,
+    weighted_update,
+)
+from mdpcheck.models.agents.coach import coach_rule
+from mdpcheck.models.feedback import FEEDBACKS, feedback_mdp, feedback_table
+
+fractions = st.sampled_from(["0", "1/3", "1/2", "9/10"])
+agents = st.sampled_from([ECoach(), Reinforce(), Coach(lam=0), Coach(lam="2/3"), Coach(lam=1)])
+feedbacks = st.sampled_from(FEEDBACKS)
+
+
+@st.composite
+def cases(draw, families=("sparse", ("sparse", "mixed"), ("deterministic", "terminating"))):
+    seed = draw(st.integers(0, 10**6))
+    family = draw(st.sampled_from(families))
+    mdp = random_mdps(
+        None, draw(st.integers(1, 3)), 2, family=family, gamma=Rational(draw(fractions)), seed=seed, exact=True
+    )
+    shared = np.random.default_rng(seed).integers(-2, 3, (mdp.n_states, 2, 2))
+    return mdp, Softmax.at(random_policies(mdp, seed), shared if draw(st.booleans()) else None)
+
+
+@given(cases(), agents, feedbacks, st.integers(1, 3))
+def test_closed_form_equals_enumeration_over_a_horizon(case, agent, feedback, horizon):
+    assert (
+        expected_update(agent, *case, feedback, horizon) == enumerated_update(agent, *case, feedback, horizon)
+    ).all()
+
+
+@given(cases([("acyclic", "terminating")]), agents, feedbacks)
+def test_closed_form_equals_enumeration_of_whole_episodes(case, agent, feedback):
+    assert (expected_update(agent, *case, feedback) == enumerated_update(agent, *case, feedback)).all()
+
+
+@given(cases(), feedbacks, st.sampled_from([None, 1, 4]))
+def test_ecoach_follows_the_gradient_of_its_feedback(case, feedback, horizon):
+    mdp, softmax = case
+    gradient = policy_gradient(feedback_mdp(mdp, feedback, softmax), softmax, horizon)
+    assert (expected_update(ECoach(), mdp, softmax, feedback, horizon) == gradient).all()
+
+
+@given(cases())
+def test_advantage_feedback_gives_the_gradient_of_the_reward(case):
+    assert (expected_update(ECoach(), *case, "advantage") == policy_gradient(*case)).all()
+
+
+@given(cases([("sparse", "terminating")]), fractions, st.sampled_from([None, 3]))
+def test_the_two_closed_forms_agree_on_coach(case, lam, horizon):
+    table = case[0].rewards
+    assert (trace_update(*case, table, 1, lam, horizon) == weighted_update(*case, table, 1, lam, horizon)).all()
+
+
+@pytest.mark.parametrize("agent", [ECoach(), Coach(lam=0.7)])
+@pytest.mark.parametrize("feedback", FEEDBACKS)
+@pytest.mark.parametrize("horizon", [None, 3])
+@pytest.mark.parametrize("features", [None, np.arange(12).reshape(3, 2, 2) % 5])
+def test_a_batch_of_floats_matches_each_exact_case(agent, feedback, horizon, features):
+    mdps = random_mdps(3, 3, 2, family="terminating", exact=True)
+    policies = random_policies(mdps)
+    batch = expected_update(agent, mdps.to_float(), Softmax.at(approximate(policies), features), feedback, horizon)
+    for mdp, policy, update in zip(mdps, policies, batch):
+        one = expected_update(agent, mdp, Softmax.at(policy, features), feedback, horizon)
+        np.testing.assert_allclose(update, approximate(one), atol=1e-12)
+
+
+@pytest.mark.parametrize("agent", [ECoach(), Coach()])
+@pytest.mark.parametrize("feedback", FEEDBACKS)
+def test_one_mdp_takes_a_batch_of_parameters(agent, feedback):
+    mdp, thetas = short_corridor(0.9), np.random.default_rng(0).normal(size=(4, 3, 2))
+    each = [expected_update(agent, mdp, Softmax(theta), feedback) for theta in thetas]
+    np.testing.assert_allclose(expected_update(agent, mdp, Softmax(thetas), feedback), each, atol=1e-12)
+
+
+@pytest.mark.parametrize("lam", ["0", "1/2", "4/5"])
+def test_figure2_drifts(lam):
+    mdp, softmax = figure2("1/4"), Softmax(np.zeros((3, 2)))
+    assert enumerated_update(Coach(lam=lam), mdp, softmax)[0, 0] == (5 * Rational(lam) - 3) / 2
+    assert enumerated_update(ECoach(), mdp, softmax)[0, 0] == (5 * mdp.gamma - 3) / 2
+
+
+def test_a_broken_rule_leaves_the_closed_form():
+    case = ECoach(rule=coach_rule), figure2("1/4"), Softmax(np.zeros((3, 2)))
+    assert enumerated_update(*case)[0, 0] == 1
+    assert expected_update(*case)[0, 0] == Rational("-7/8")
+
+
+def test_at_gamma_one_a_loop_that_pays_nothing_counts_as_an_end():
+    mdp = from_rows([("s0", "a", "s1", 1, 1), ("s0", "b", "end", 1, 0), ("s1", "a", "s1", 1, 0)], 1)
+    assert expected_update(ECoach(), mdp, Softmax(np.zeros((2, 2))))[0, 0] == Rational("1/4")
+
+
+def test_coach_is_undefined_in_a_task_that_never_ends():
+    with pytest.raises(Undefined, match=r"COACH has no expected update.*never ends from state 's0'. Give a horizon"):
+        expected_update(Coach(), random_mdps(None, 2, 2), Softmax(np.zeros((2, 2))))
+
+
+def half_plus_theta(theta):
+    p = theta[0] + 0.5
+    return [[p, 1 - p]], [[[1 / p], [-1 / (1 - p)]]]
+
+
+def test_the_online_move_is_not_linear_in_alpha():
+    mdp, alpha = from_rows([("s0", "a", "s0", 1, 1), ("s0", "b", "s0", 1, 0)], "1/2"), Rational("1/10")
+    online, frozen = (
+        enumerated_move(ECoach(alpha=alpha, frozen=frozen), mdp, half_plus_theta, [0], horizon=2)[0]
+        for frozen in (False, True)
+    )
+    assert (online, frozen) == (3 * alpha / 2 + alpha**2, 3 * alpha / 2)
+
+
+@pytest.mark.parametrize("kind", [ECoach, Coach, Reinforce])
+@pytest.mark.parametrize("feedback", ["reward", "advantage"])
+def test_online_and_frozen_differ_at_second_order(kind, feedback):
+    mdp, softmax = random_mdps(None, 1, 2, seed=1), Softmax([[0.3, -0.4]])
+    drift = expected_update(kind(), mdp, softmax, feedback, 3).ravel()
+    family, theta = softmax_family(mdp, softmax), softmax.theta.ravel()
+    coarse, fine = (
+        np.linalg.norm(
+            enumerated_move(kind(alpha=alpha, frozen=False), mdp, family, theta, feedback, 3) - alpha * drift
+        )
+        for alpha in (1e-2, 1e-3)
+    )
+    assert coarse > 95 * fine > 0  # O(α²): for REINFORCE under advantage feedback even that term vanishes.
+
+
+def test_an_episode_keeps_its_number_type_and_its_input():
+    feedback = np.array([1.0, 2.0])
+    assert episode_update(Reinforce(), [[1.0], [1.0]], feedback, "1/2").tolist() == [3.0]
+    assert feedback.tolist() == [1, 2]
+    assert episode_update(Coach(lam=0.1), exact([[1], [1]]), feedback, 0.5)[0] == Rational("16/5")
+
+
+def test_policy_feedback_follows_a_given_target():
+    assert feedback_table(figure2(), "policy", target=[[1, 0]] * 3).tolist() == [[1, 0]] * 3
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: feedback_table(figure2(), "rewards"), "unknown feedback 'rewards'. Did you mean 'reward'"),
+        (lambda: feedback_table(figure2(), "advantage"), "needs the learner's policy"),
+        (lambda: feedback_table(short_corridor(), "policy", target=np.full((3, 2), 0.5)), "must be deterministic"),
+        (lambda: Coach(lam=2), r"lambda must lie in \[0, 1\]; got 2"),
+        (lambda: episode_update(ECoach(), [[1]], [1, 2], 0.5), r"got \(1, 1\) and \(2,\)"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
