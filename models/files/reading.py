@@ -20,6 +20,8 @@ class Loaded:
     gamma_defaulted: bool = False
     start_defaulted: bool = False
     terminals_inferred: bool = False  # Whether `mdp.terminals` are simply the states that have no rows.
+    ignored_columns: tuple[str, ...] = ()
+    blank_cells: int = 0  # Empty probabilities and rewards, which were read as 1 and 0.
     time_limit: int | None = None  # An environment's own. It is no part of the MDP.
 
 

@@ -9,9 +9,13 @@ from typing import Any
 from ..errors import InputError, unknown
 from ..examples import BUILT_IN
 from ..mdp import MDP
+from .csv_file import read_csv
+from .from_arrays import from_arrays
+from .gym import from_environment, from_table, make_environment
 from .json_file import from_document, read_json
+from .npz_file import read_npz
 from .numbers import parse_number
-from .reading import Loaded, located
+from .reading import Loaded, located, read_bytes
 
 
 def load(source: Any, *, gamma: Any = None, start: Any = None, exact: bool = False, layout: str | None = None) -> MDP:
@@ -58,18 +62,42 @@ def _read(source: Any, exact: bool, layout: str | None) -> Loaded:
         source = BUILT_IN[source]()
     if isinstance(source, MDP):
         return Loaded(source.to_exact() if exact else source.to_float())
+    if isinstance(source, str) and source.lower().startswith("gym:"):
+        with located(source), make_environment(source[4:]) as env:
+            return from_environment(env, exact)
     if isinstance(source, str | os.PathLike):
         return _read_file(Path(source), exact, layout)
-    return from_document(source, exact)
+    if hasattr(source, "unwrapped"):
+        return from_environment(source, exact)
+    if isinstance(source, tuple | list) and len(source) == 2:
+        return from_arrays(dict(zip(("transitions", "rewards"), source)), exact, layout)
+    if not isinstance(source, Mapping):
+        raise InputError(
+            f"expected a path, a name, an environment or (transitions, rewards); got {type(source).__name__}"
+        )
+    if not any(isinstance(key, str) for key in source):
+        return from_table(source, exact)
+    rows = source.get("transitions")
+    if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+        return from_document(dict(source), exact)
+    return from_arrays(source, exact, layout)
 
 
 def _read_file(path: Path, exact: bool, layout: str | None) -> Loaded:
-    if not path.suffix and not os.path.exists(path):
+    suffix = path.suffix.lower()
+    if not suffix and not os.path.exists(path):
         raise InputError(f"{unknown('MDP', str(path), BUILT_IN)} Or give a file, or gym:FrozenLake-v1.")
-    document = read_json(path)
+    document: Any = read_json(path) if suffix in ("", ".json") else None
     with located(path):
-        is_witness = isinstance(document, dict) and "mdp" in document and "transitions" not in document
-        return from_document(document["mdp"] if is_witness else document, exact)
+        if suffix in ("", ".json"):
+            is_witness = isinstance(document, dict) and "mdp" in document and "transitions" not in document
+            return from_document(document["mdp"] if is_witness else document, exact)
+        if suffix in (".csv", ".tsv", ".txt"):
+            return read_csv(read_bytes(path), exact)
+        if suffix == ".npz":
+            return from_arrays(read_npz(path), exact, layout)
+        advice = ' Save the sheet as "CSV UTF-8".' if suffix in (".xlsx", ".xls", ".ods", ".numbers") else ""
+        raise InputError(f"an MDP file ends in .json, .csv, .tsv, .txt or .npz.{advice}")
 
 
 def _start(start: Any, mdp: MDP) -> Any:

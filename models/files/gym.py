@@ -1,0 +1,110 @@
+"""Gymnasium's toy-text environments, from the table P[s][a] = [(probability, successor, reward, terminated), …].
+
+States and actions keep the environment's numbers. The start and the time limit lie outside the table.
+"""
+
+import inspect
+import re
+import warnings
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+from ..errors import InputError, unknown
+from ..tables import Row, from_rows
+from .numbers import parse_number
+from .reading import Loaded, excerpt, refuse_many_rows
+
+_OPTION = re.compile(r"[,:?&]\s*(\w+)=(\[[^][]*\]|[^][,:?&]*)")
+_CHANGING_WRAPPERS = {"RewardWrapper", "ActionWrapper"}
+
+
+def make_environment(text: str) -> Any:
+    """From NAME or NAME,KEY=VALUE,… Only a registered name is made: `gymnasium.make` would import MODULE:NAME."""
+    try:
+        import gymnasium
+    except ImportError:
+        raise InputError("this needs Gymnasium, the gym extra of mdpcheck: pip install gymnasium") from None
+    name = re.split("[,:?&]", text)[0]
+    if (spec := gymnasium.registry.get(name)) is None:
+        raise unknown("environment", name, gymnasium.registry)
+    if stray := _OPTION.sub("", options := text[len(name) :]):
+        raise InputError(f"cannot read {excerpt(stray)}. Options are written as in gym:{name},KEY=VALUE,KEY=[A,B]")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            maker: Any = spec.entry_point
+            maker = gymnasium.envs.registration.load_env_creator(maker) if isinstance(maker, str) else maker
+            known = inspect.signature(maker).parameters
+            return gymnasium.make(spec, **{key: _option(key, value, known) for key, value in _OPTION.findall(options)})
+    except InputError:
+        raise
+    except Exception as error:  # An environment raises what it likes at a bad option or a missing dependency.
+        raise InputError(f"Gymnasium cannot make it: {type(error).__name__}: {error}") from None
+
+
+def _option(key: str, text: str, known: Mapping[str, inspect.Parameter]) -> Any:
+    if key not in known and not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
+        raise unknown("option", key, known)
+    value = _value(text, key)
+    if key in known and isinstance(known[key].default, bool) and value not in (True, False):
+        raise InputError(f"{key} must be true or false; got {excerpt(text)}")  # Any other word would count as true.
+    return value
+
+
+def _value(text: str, key: str) -> Any:
+    text = text.strip(" '\"")
+    if text.startswith("["):
+        return [_value(item, key) for item in text[1:-1].split(",")]
+    if re.fullmatch(r"[-+.\d][-+./\deE]*", text):
+        number = parse_number(text, key)
+        return int(number) if number.denominator == 1 else float(number)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def from_environment(env: Any, exact: bool) -> Loaded:
+    core = env.unwrapped
+    if not isinstance(getattr(core, "P", None), Mapping | list):
+        raise InputError(
+            f"{type(core).__name__} has no transition table (env.unwrapped.P). FrozenLake, CliffWalking and Taxi do."
+        )
+    if getattr(core, "fickle_passenger", False):
+        raise InputError("the fickle passenger is not in Taxi's transition table, so the values would be wrong")
+    layer = env
+    while layer is not core and layer is not None:
+        if _CHANGING_WRAPPERS & {base.__name__ for base in type(layer).__mro__}:
+            raise InputError(f"the table does not show what {type(layer).__name__} changes. Load env.unwrapped.")
+        layer = getattr(layer, "env", None)
+    start = getattr(core, "initial_state_distrib", getattr(core, "isd", None))
+    return from_table(core.P, exact, start, getattr(getattr(env, "spec", None), "max_episode_steps", None))
+
+
+def _items(x: Any) -> Iterable[tuple[Any, Any]]:
+    """In the order of the keys if they are numbers, so that v[s] is the value of observation s."""
+    if not isinstance(x, Mapping):
+        return enumerate(x)
+    return sorted(x.items()) if all(isinstance(key, Integral) for key in x) else x.items()
+
+
+def from_table(table: Any, exact: bool, start: Any = None, time_limit: int | None = None) -> Loaded:
+    try:
+        rows = [
+            Row(str(state), str(action), str(successor), float(chance), float(reward), bool(ends))
+            for state, actions in _items(table)
+            for action, outcomes in _items(actions)
+            for chance, successor, reward, ends in outcomes
+        ]
+        chances = None if start is None else dict(enumerate(map(float, start)))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"P[s][a] must list (probability, successor, reward, terminated): {error}") from None
+    refuse_many_rows(len(rows))
+    acting = {row.state for row in rows}
+    # A state that the table gives no action, or names only as where an episode ends.
+    terminal = [str(state) for state, _ in _items(table)] + [row.successor for row in rows if row.ends]
+    mdp = from_rows(
+        rows,
+        1,
+        0 if chances is None else {state: chance for state, chance in chances.items() if chance},
+        terminal=[state for state in terminal if state not in acting],
+        exact=False,
+    )
+    return Loaded(mdp.to_exact() if exact else mdp, True, start is None, time_limit=time_limit)
