@@ -4,10 +4,9 @@ Markup is off, and control characters are escaped, so that a name from a user's 
 """
 
 import json
-import math
 import numbers
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -44,20 +43,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return result
 
 
-def plain(x: Any) -> Any:
-    """x as JSON takes it: arrays become lists, exact numbers strings, and infinities and NaN null."""
-    if hasattr(x, "tolist"):
-        x = x.tolist()
-    if isinstance(x, Mapping):
-        return {str(key): plain(value) for key, value in x.items()}
-    if isinstance(x, list | tuple):
-        return [plain(value) for value in x]
-    if isinstance(x, float):
-        return x + 0.0 if math.isfinite(x) else None
-    return x if x is None or isinstance(x, int) else str(x)
-
-
 def emit_json(document: Any) -> None:
+    from ..models.writing import plain
+
     print(json.dumps(plain(document), indent=2))
 
 

@@ -18,7 +18,7 @@ Place: TypeAlias = Callable[[tuple[int, ...]], str]  # Names a position in an ar
 ROW_TOLERANCE = 1e-5  # A row of probabilities this near to 1 is renormalised.
 
 _rationals = np.frompyfunc(lambda x: x if type(x) is Rational else Rational(x), 1, 1)
-_floats = np.frompyfunc(lambda x: float(x.q if type(x) is Rational else x), 1, 1)
+_floats = np.frompyfunc(lambda x: float(x.q if type(x) is Rational else Fraction(x) if type(x) is str else x), 1, 1)
 to_flint = np.frompyfunc(lambda x: x.q, 1, 1)
 from_flint = np.frompyfunc(wrap, 1, 1)
 
@@ -42,7 +42,7 @@ def exact(x: Any) -> Array:
 def approximate(x: Any) -> Array:
     """x as an array of floats."""
     array = np.asarray(x)
-    return np.asarray(_floats(array) if array.dtype == object else array, dtype=float)
+    return np.asarray(_floats(array) if array.dtype.kind in "OU" else array, dtype=float)
 
 
 def simplest(x: Any) -> Array:

@@ -1,9 +1,25 @@
-"""Writing a file whole or not at all."""
+"""Writing results out: numbers as JSON takes them, and files whole or not at all."""
 
+import math
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from .errors import InputError
+
+
+def plain(x: Any) -> Any:
+    """x as JSON takes it: arrays become lists, exact numbers strings, and infinities and NaN null."""
+    if hasattr(x, "tolist"):
+        x = x.tolist()
+    if isinstance(x, Mapping):
+        return {str(key): plain(value) for key, value in x.items()}
+    if isinstance(x, list | tuple):
+        return [plain(value) for value in x]
+    if isinstance(x, float):
+        return x + 0.0 if math.isfinite(x) else None
+    return x if x is None or isinstance(x, int) else str(x)
 
 
 def write_atomically(path: str | Path, content: str | bytes) -> None:

@@ -1,0 +1,1 @@
+"""Stating a claim: what it compares, what it ranges over, and whether one case breaks it."""

@@ -1,0 +1,110 @@
+"""A claim: a function of an MDP and further inputs, with the cases that it ranges over."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, overload
+
+from ...models import InputError
+from ...models.errors import unknown
+from .domain import STARTS, Domain
+from .inputs import Input, Policy, bounds
+
+MAX_STATES, MAX_ACTIONS = 200, 50  # Of the MDPs that a search draws.
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    name: str
+    function: Callable[..., Any]
+    domain: Domain
+    batched: bool = False
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @property
+    def is_from_the_papers(self) -> bool:
+        """Then its name is its id."""
+        return self.function.__module__.startswith("mdpcheck.checkers.papers")
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.function(*arguments, **named)
+
+
+@overload
+def claim(function: Callable[..., Any], /, **options: Any) -> Claim: ...
+@overload
+def claim(**options: Any) -> Callable[[Callable[..., Any]], Claim]: ...
+def claim(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Declare a claim. Each range is closed, and may be one number.
+
+    states=(1, 4), actions=(2, 3)   the sizes that a search tries
+    gamma=(0, 0.999), rewards=(-1, 1)
+    families=()         words from `models.generators`, such as "continuing" or ("deterministic", "terminating")
+    start="any"         or "state" for one start state, or "full" for a chance of every state
+    unavailable=False   whether states may offer different actions
+    inputs={}           an `Input` for each further parameter that is not a plain policy
+    batched=False       whether the function takes arrays with one leading batch axis. A batch shares its γ
+    name=               in place of the function's
+    """
+    known = list(inspect.signature(_declare).parameters)[1:]
+    if strangers := [option for option in options if option not in known]:
+        raise unknown("option of @claim", strangers[0], known)
+    return (lambda function: _declare(function, **options)) if function is None else _declare(function, **options)
+
+
+def _declare(
+    function: Callable[..., Any],
+    *,
+    states: Any = (1, 4),
+    actions: Any = (2, 3),
+    gamma: Any = (0, 0.999),
+    rewards: Any = (-1, 1),
+    families: str | Iterable[str] = (),
+    start: str = "any",
+    unavailable: bool = False,
+    inputs: Mapping[str, Input] | None = None,
+    batched: bool = False,
+    name: str | None = None,
+) -> Claim:
+    discounts = bounds("gamma", gamma)
+    if not 0 <= discounts[0] <= discounts[1] <= 1:
+        raise InputError(f"gamma must lie in [0, 1]; got {gamma!r}")
+    if start not in STARTS:
+        raise unknown("start", start, STARTS)
+    domain = Domain(
+        _sizes("states", states, MAX_STATES),
+        _sizes("actions", actions, MAX_ACTIONS),
+        discounts,
+        bounds("rewards", rewards),
+        (families,) if isinstance(families, str) else tuple(families),
+        start,
+        unavailable,
+        _inputs(function, inputs or {}),
+    )
+    _ = domain.kinds  # Refuses an unknown family now, not in the middle of a search.
+    return Claim(name or function.__name__, function, domain, batched)
+
+
+def _sizes(name: str, given: Any, most: int) -> tuple[int, int]:
+    low, high = bounds(name, given)
+    if not 1 <= low <= high <= most or max(low.denominator, high.denominator) > 1:
+        raise InputError(f"{name} must be whole numbers from 1 to {most}; got {given!r}")
+    return int(low), int(high)
+
+
+def _inputs(function: Callable[..., Any], declared: Mapping[str, Input]) -> dict[str, Input]:
+    """A parameter that has a default keeps it, unless it is declared. **named takes every other declared input."""
+    parameters = list(inspect.signature(function).parameters.values())
+    if not parameters:
+        raise InputError(f"the claim {function.__name__} needs a first parameter, for the MDP")
+    plain = [p for p in parameters[1:] if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    takes_any = parameters[-1].kind is inspect.Parameter.VAR_KEYWORD
+    for name, kind in declared.items():
+        if not takes_any and name not in [p.name for p in plain]:
+            raise unknown(f"parameter of {function.__name__}", name, [p.name for p in plain])
+        if not isinstance(kind, Input):
+            raise InputError(f"the input {name!r} must be a kind such as Rewards() or Number(0, 1); got {kind!r}")
+    return {p.name: Policy() for p in plain if p.default is p.empty} | dict(declared)

@@ -1,0 +1,169 @@
+"""The cases that a claim ranges over.
+
+A case is a dictionary of arrays, one for each `Space`: the parts of the MDP, then the inputs. Drawing, climbing
+and shrinking see only that dictionary, and `build` turns it into what the claim is called with.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...models import MDP, Rational
+from ...models.arrays import Array, row_sums
+from ...models.generators import ENDINGS, SHAPES, family_kinds, random_flow, random_rewards
+from .inputs import Input
+from .spaces import Box, Simplex, Space, shape_of
+
+Case: TypeAlias = dict[str, Array]
+
+FLOW, REWARDS, START, GAMMA, AVAILABLE = "mdp.flow", "mdp.rewards", "mdp.start", "mdp.gamma", "mdp.available"
+STARTS = ("any", "state", "full")
+USUAL_GAMMAS = (0.5, 0.5, 0.9, 0.9, 0.99, 0.999, 0.75, 0.25, 0.1, 0.01)
+
+
+def size_of(case: Case) -> tuple[int, int]:
+    states, actions = case[REWARDS].shape[-2:]
+    return states, actions
+
+
+def take(cases: Case, index: Any) -> Case:
+    return {name: array[index, ...] for name, array in cases.items()}
+
+
+def join(*batches: Case) -> Case:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    states: tuple[int, int]
+    actions: tuple[int, int]
+    gamma: tuple[Rational, Rational]
+    rewards: tuple[Rational, Rational]
+    families: tuple[str, ...]
+    start: str
+    unavailable: bool
+    inputs: Mapping[str, Input]
+
+    @cached_property
+    def kinds(self) -> list[tuple[str, str]]:
+        return family_kinds(self.families)
+
+    @cached_property
+    def may_end(self) -> bool:
+        return any(ending != "continuing" for _, ending in self.kinds)
+
+    @cached_property
+    def spaces(self) -> dict[str, Space]:
+        deterministic = all(shape == "deterministic" for shape, _ in self.kinds)
+        spaces: dict[str, Space] = {
+            FLOW: Simplex("sae" if self.may_end else "sas", deterministic),
+            REWARDS: Box("sa", *self.rewards),
+            START: Simplex("s", self.start == "state", self.start == "full"),
+            GAMMA: Box("", *self.gamma),
+        }
+        if self.unavailable:
+            spaces[AVAILABLE] = Box("sa", Rational(0), Rational(1), integer=True)
+        return spaces | {name: kind.space for name, kind in self.inputs.items()}
+
+    def draw_gammas(self, rng: np.random.Generator, count: int) -> Array:
+        low, high = map(float, self.gamma)
+        usual = [gamma for gamma in USUAL_GAMMAS if low <= gamma <= high] + [low, high]
+        return np.where(rng.random(count) < 0.6, rng.choice(usual, count), rng.uniform(low, high, count))
+
+    def draw(self, rng: np.random.Generator, count: int, states: int, actions: int) -> Case:
+        """Cases in floats, from one family."""
+        shape, ending = self.kinds[rng.integers(len(self.kinds))]
+        size, coarse = (count, states, actions), rng.random() < 0.4
+        low, high = map(float, self.rewards)
+        cases = {
+            FLOW: random_flow(rng, size, shape, ending, coarse)[..., : states + self.may_end].copy(),
+            REWARDS: random_rewards(rng, size, shape, low, high, coarse),
+            GAMMA: self.draw_gammas(rng, count),
+        }
+        for name, space in self.spaces.items():
+            if name not in cases:
+                drawn = space.draw(rng, (count, *shape_of(space.axes, states, actions)))
+                twins = [other for other in cases if other in self.inputs and self.spaces[other] == space]
+                if twins and rng.random() < 0.3:  # Many claims are about two inputs that are nearly the same.
+                    drawn = space.nudge(rng, cases[twins[-1]].copy())
+                cases[name] = drawn
+        if self.start != "full" and rng.random() < 0.6:
+            cases[START][:] = np.arange(states) == 0
+        if self.unavailable:
+            cases[AVAILABLE] = np.maximum(cases[AVAILABLE], rng.random() < 0.5)
+        return cases
+
+    def build(self, cases: Case) -> tuple[MDP, list[Any]]:
+        """The batch of MDPs, which has the first case's γ, and each input over that batch."""
+        flow, rewards = cases[FLOW], cases[REWARDS]
+        available = np.ones(rewards.shape, bool)
+        if self.unavailable:
+            available = cases[AVAILABLE] > 0
+            available[..., 0] |= ~available.any(-1)
+            flow, rewards = flow * available[..., None], rewards * available
+        mdp = MDP.unchecked(
+            transitions=flow[..., : rewards.shape[-2]].copy(),
+            ends=flow[..., -1].copy() if self.may_end else 0 * abs(rewards),
+            rewards=rewards.copy(),
+            start=cases[START].copy(),
+            gamma=cases[GAMMA][0],
+            available=available,
+        )
+        return mdp, [kind.build(cases[name], mdp) for name, kind in self.inputs.items()]
+
+    def in_family(self, mdp: MDP) -> Array:
+        """For each MDP of a batch. Sparse, chain and tied guide the drawing, and rule nothing out."""
+        member = np.ones(mdp.batch_shape, bool)
+        for words, group in zip(zip(*self.kinds), (SHAPES, ENDINGS)):
+            if set(words) <= _FAMILY_TESTS.keys() and set(words) != set(group):
+                member &= np.any([_FAMILY_TESTS[word](mdp) for word in set(words)], 0)
+        return member
+
+    def contains(self, case: Case) -> bool:
+        """Whether the claim may be called on one case in floats."""
+        batch = take(case, None)
+        inside = all(space.holds(batch[name])[0] for name, space in self.spaces.items() if isinstance(space, Simplex))
+        return inside and (not self.families or bool(self.in_family(self.build(batch)[0])[0]))
+
+    def objection(self, mdp: MDP, inputs: Mapping[str, Any]) -> str | None:
+        """Why the claim does not speak of this exact case, if it does not. Sizes only bound the search."""
+        checks = {
+            "γ is outside [{}, {}]".format(*self.gamma): self.gamma[0] <= mdp.gamma <= self.gamma[1],
+            "a reward is outside [{}, {}]".format(*self.rewards): self.spaces[REWARDS].holds(
+                mdp.rewards[mdp.available][None]
+            )[0],
+            f"the start is not of the kind {self.start!r}": self.spaces[START].holds(mdp.start[None])[0],
+            "a state does not offer every action": self.unavailable or mdp.available.all(),
+            f"the MDP is not {' and '.join(self.families)}": self.in_family(mdp),
+        }
+        for name, kind in self.inputs.items():
+            checks[f"the input {name!r} is outside its range"] = kind.admits(inputs[name], mdp)
+        return next((objection for objection, passed in checks.items() if not passed), None)
+
+
+def _every_action(mdp: MDP, condition: Array) -> Array:
+    return (condition | ~mdp.available).all(-1)
+
+
+def _layered(mdp: MDP, surely: bool) -> Array:
+    """Whether the states have an order in which every action ends or moves earlier: surely, or with some chance."""
+    possible = mdp.transitions > 0
+    done = np.zeros(mdp.start.shape, bool)
+    for _ in range(mdp.n_states):
+        earlier = done[..., None, None, :]
+        onward = ~(possible & ~earlier).any(-1) if surely else (mdp.ends > 0) | (possible & earlier).any(-1)
+        done = _every_action(mdp, onward)
+    return done.all(-1)
+
+
+_FAMILY_TESTS = {
+    "dense": lambda mdp: _every_action(mdp, (mdp.transitions > 0).all(-1)).all(-1),
+    "deterministic": lambda mdp: _every_action(mdp, row_sums((mdp.transitions > 0) * 1) + (mdp.ends > 0) == 1).all(-1),
+    "acyclic": lambda mdp: _layered(mdp, surely=True),
+    "continuing": lambda mdp: _every_action(mdp, mdp.ends == 0).all(-1),
+    "terminating": lambda mdp: _layered(mdp, surely=False),
+}

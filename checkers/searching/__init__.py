@@ -1,0 +1,1 @@
+"""Finding counterexamples: draw and climb in floats, confirm in rationals, then shrink."""

@@ -1,0 +1,126 @@
+"""One round of a search: draw cases of one size, then keep changing those with the least slack.
+
+A round depends only on its seed, so it gives the same result on any worker.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...models.arrays import Array
+from ...models.compiled import Kernel
+from ..claims.claim import Claim
+from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
+from ..claims.domain import GAMMA, Case, join, take
+from ..claims.spaces import Box, shape_of
+from .screening import Screened, screen
+from .shrinking import Counterexample, confirm
+
+FAMILIES_A_ROUND = 4
+CONFIRMATIONS = 4  # How many failures in floats a round will judge exactly.
+
+
+class Round(NamedTuple):
+    seed: tuple[int, ...]
+    cases: int
+    size: tuple[int, int] | None = None  # States and actions; drawn if None.
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    cases: int = 0
+    valid: int = 0  # Those that met the hypotheses and had defined sides.
+    tightness: float = -np.inf
+    tightest: Case | None = None
+    found: Counterexample | None = None
+
+    def __add__(self, other: "Tally") -> "Tally":
+        best = other if other.tightness > self.tightness else self
+        counts = self.cases + other.cases, self.valid + other.valid
+        return Tally(*counts, best.tightness, best.tightest, self.found or other.found)
+
+
+def _worst(entries: Array, screened: Screened) -> Array:
+    """The largest entry of each case, or −∞ where there is none."""
+    worst = np.fmax.reduce(entries)
+    return np.where((screened.shortfall == 0) & ~np.isnan(worst), worst, -np.inf)
+
+
+def _fitness(screened: Screened, relative: bool, shuns_ties: bool) -> Array:
+    """Higher is nearer to failing. Exact ties are mostly trivial, as 0 ≤ 0 is, and would hold the climb."""
+    gap, size = screened.lhs - screened.rhs, abs(screened.lhs) + abs(screened.rhs)
+    nearness = gap / (1 + abs(gap))
+    if relative:
+        nearness = gap / (size + 1e-300) + 1e-6 * nearness
+    if shuns_ties:
+        nearness[abs(gap) <= TOLERANCE * (size + SMALL)] = -2
+    return np.maximum(_worst(nearness, screened), -3 - screened.shortfall)
+
+
+def _tightness(screened: Screened, pairs: int) -> Array:
+    """Least slack among entries that hold and say more than 0 ≤ 0. Where a bound is attained, the smaller MDP wins."""
+    over = relative_excess(screened.lhs, screened.rhs)
+    dull = (over > TOLERANCE) | (abs(screened.lhs) + abs(screened.rhs) < SMALL)
+    return _worst(np.minimum(over, -TOLERANCE * pairs) - 2 * dull, screened)
+
+
+def _children(claim: Claim, rng: np.random.Generator, parents: Case, count: int) -> Case:
+    """Copies of the parents, each with about two changes."""
+    children = take(parents, rng.integers(len(parents[GAMMA]), size=count))
+    movable = {
+        name: space
+        for name, space in claim.domain.spaces.items()
+        if not (claim.batched and name == GAMMA) and not (isinstance(space, Box) and space.low == space.high)
+    }
+    weights = np.sqrt([children[name][0].size for name in movable])
+    chosen = np.searchsorted(np.cumsum(weights) / weights.sum(), rng.random((count, 3)))
+    chosen[rng.random((count, 3)) > (1, 0.6, 0.3)] = -1
+    for k, (name, space) in enumerate(movable.items()):
+        changed = np.flatnonzero((chosen[:, 0] == k) | (chosen[:, 1] == k) | (chosen[:, 2] == k))
+        if len(changed):
+            children[name][changed] = space.nudge(rng, children[name][changed])
+    return children
+
+
+def entries_per_case(claim: Claim) -> int:
+    domain = claim.domain
+    shapes = (shape_of(space.axes, domain.states[1], domain.actions[1]) for space in domain.spaces.values())
+    return sum(int(np.prod(shape)) for shape in shapes)
+
+
+def run_round(claim: Claim, plan: Round) -> Tally:
+    Kernel.eager = True
+    rng, domain = np.random.default_rng(plan.seed), claim.domain
+    size = plan.size or tuple(int(rng.integers(low, high + 1)) for low, high in (domain.states, domain.actions))
+    style = rng.random() < 0.7, rng.random() < 0.8
+    # A batch is cheap beside the changes that make it, so it is drawn afresh more and climbs in fewer, larger steps.
+    fresh = max(plan.cases // 2 if claim.batched else plan.cases // 4, min(plan.cases, 8))
+    brood = max(plan.cases // (24 if claim.batched else 32), 8)
+    shares = [len(part) for part in np.array_split(np.arange(fresh), FAMILIES_A_ROUND) if len(part)]
+    cases = join(*(domain.draw(rng, share, *size) for share in shares))
+    if claim.batched:
+        cases[GAMMA][:] = cases[GAMMA][0]
+
+    tally, confirmations = Tally(), CONFIRMATIONS
+    parents, merit = take(cases, slice(0)), np.empty(0)
+    while True:
+        screened = screen(claim, cases)
+        with np.errstate(all="ignore"):
+            over = _worst(relative_excess(screened.lhs, screened.rhs), screened)
+            fitness, tightness = _fitness(screened, *style), _tightness(screened, size[0] * size[1])
+        found, top = None, int(over.argmax())
+        if over[top] > TOLERANCE and confirmations:
+            confirmations -= 1
+            found = confirm(claim, take(cases, top))
+        tightest = int(tightness.argmax())
+        valid = int(np.count_nonzero(over > -np.inf))
+        tally += Tally(len(over), valid, float(tightness[tightest]), take(take(cases, [tightest]), 0), found)
+        if found or tally.cases >= plan.cases:
+            return tally
+        keep = max(brood // 8, 3)
+        best = np.argpartition(-fitness, min(keep, len(fitness)) - 1)[:keep]
+        pool, merits = join(take(cases, best), parents), np.concatenate([fitness[best], merit])
+        order = np.argsort(-merits, kind="stable")[:keep]
+        parents, merit = take(pool, order), merits[order]
+        cases = _children(claim, rng, parents, min(brood, plan.cases - tally.cases))

@@ -1,0 +1,98 @@
+"""Running a claim on many cases in floats. Every relation becomes pairs (lhs, rhs) that should have lhs ≤ rhs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...models import MDP, InputError, Undefined
+from ...models.arrays import Array
+from ..claims.claim import Claim
+from ..claims.comparisons import SMALL, TOLERANCE, Comparison, Rejected, aligned, noting_hypotheses
+from ..claims.domain import GAMMA, Case
+from ..claims.judging import call, one
+
+
+class Screened(NamedTuple):
+    lhs: Array  # [pairs, cases]. NaN where a case has no such pair.
+    rhs: Array
+    shortfall: Array  # [cases]: 0 where the hypotheses are met.
+
+
+def screen(claim: Claim, cases: Case) -> Screened:
+    mdps, inputs = claim.domain.build(cases)
+    named = dict(zip(claim.domain.inputs, inputs))
+    inside = claim.domain.in_family(mdps)
+    with np.errstate(all="ignore"):
+        if claim.batched:
+            screened = _together(claim, mdps, named)
+            screened.shortfall[~inside] = 1
+            return screened
+        return _one_by_one(claim, mdps, named, cases[GAMMA], inside)
+
+
+def _pairs(relation: str, lhs: Any, rhs: Any) -> list[tuple[Any, Any]]:
+    if relation == "<":  # Lifted, so that a tie looks like a failure and is judged exactly.
+        return [(lhs + 2 * TOLERANCE * (abs(lhs) + abs(rhs) + SMALL), rhs)]
+    return [(lhs, rhs), (rhs, lhs)] if relation == "=" else [(lhs, rhs)]
+
+
+def _sides(claim: Claim, comparison: Comparison) -> tuple[Array, Array]:
+    try:
+        lhs, rhs = aligned(comparison, claim.batched)
+        return np.asarray(lhs, float), np.asarray(rhs, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the claim {claim.name} must compare numbers or arrays of one shape: {error}") from None
+
+
+def _together(claim: Claim, mdps: MDP, inputs: dict[str, Any]) -> Screened:
+    count = len(mdps)
+    nothing = np.full((1, count), np.nan)
+    with noting_hypotheses(count, batched=True) as hypotheses:
+        try:
+            returned = call(claim, mdps, inputs)
+        except Rejected:
+            return Screened(nothing, nothing, hypotheses.shortfall)
+        except Undefined:  # At γ = 1 one MDP can spoil its batch, so halve the batch.
+            if count == 1:
+                return Screened(nothing, nothing, np.ones(1))
+            halves = slice(count // 2), slice(count // 2, None)
+            parts = [_together(claim, mdps[half], {name: x[half] for name, x in inputs.items()}) for half in halves]
+            pairs = max(len(part.lhs) for part in parts)
+            lhs, rhs = (np.hstack([np.resize(part[k], (pairs, len(part.shortfall))) for part in parts]) for k in (0, 1))
+            return Screened(lhs, rhs, np.concatenate([part.shortfall for part in parts]))
+    rows = []
+    for comparison in returned:
+        lhs, rhs = _sides(claim, comparison)
+        if lhs.shape[:1] != (count,):
+            raise InputError(
+                f"the claim {claim.name} is batched, so what it compares needs the batch of {count} as its "
+                f"first axis; got shape {lhs.shape}. Reduce over the other axes only, as in x.max(-1)."
+            )
+        rows += _pairs(comparison.relation, lhs.reshape(count, -1).T, rhs.reshape(count, -1).T)
+    lhs, rhs = map(np.concatenate, zip(*rows))
+    return Screened(lhs, rhs, hypotheses.shortfall)
+
+
+def _one_by_one(claim: Claim, mdps: MDP, inputs: dict[str, Any], gammas: Array, inside: Array) -> Screened:
+    shortfall = np.where(inside, 0.0, 1.0)
+    rows: list[list[tuple[float, float]]] = [[] for _ in gammas]
+    with noting_hypotheses(1, batched=False) as hypotheses:
+        for i in np.flatnonzero(inside).tolist():
+            mdp, named = mdps[i], {name: one(value, i) for name, value in inputs.items()}
+            for fresh in (mdp, *named.values()):
+                if type(fresh) is MDP:
+                    vars(fresh)["gamma"] = gammas[i]  # Unlike a batch, single cases each have their own γ.
+            try:
+                returned = call(claim, mdp, named)
+            except (Rejected, Undefined):
+                shortfall[i], hypotheses.shortfall[0] = hypotheses.shortfall[0] or 1, 0
+                continue
+            for comparison in returned:
+                if isinstance(comparison.lhs, float | int) and isinstance(comparison.rhs, float | int):
+                    rows[i] += _pairs(comparison.relation, comparison.lhs, comparison.rhs)
+                else:
+                    for lhs, rhs in _pairs(comparison.relation, *_sides(claim, comparison)):
+                        rows[i] += zip(lhs.ravel().tolist(), rhs.ravel().tolist())
+    width = max(1, *map(len, rows))
+    table = np.array([row + [(np.nan, np.nan)] * (width - len(row)) for row in rows], float)
+    return Screened(table[..., 0].T, table[..., 1].T, shortfall)

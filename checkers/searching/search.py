@@ -1,0 +1,118 @@
+"""The search for a claim's smallest exact counterexample."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import product
+
+from ...models import InputError
+from ..claims.claim import Claim
+from ..claims.domain import size_of
+from ..claims.judging import Witness, arguments, judge
+from ..targets import find_claim
+from ..verdicts import Verdict
+from .climbing import Round, Tally, entries_per_case, run_round
+from .shrinking import Counterexample, measure, shrink, tidied
+from .workers import tallies
+
+DEFAULT_CASES = {False: 40_000, True: 2_000_000}  # By whether the claim is batched.
+ROUND_CASES = {False: 512, True: 32_768}
+ROUND_ENTRIES = 4_000_000  # Numbers held in one round.
+LEAST_ROUNDS = 32  # So that a short search still meets many sizes and γs.
+RETRIES = 6  # Rounds at each smaller size, in the hope of a smaller counterexample than shrinking gave.
+RETRIED_SIZES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    claim: Claim = field(repr=False)
+    seed: int
+    cases: int  # Tried until the first failure, or in all.
+    valid: int  # Of those, how many met the hypotheses.
+    witness: Witness | None
+    tightest: Witness | None  # If there is no witness, the case with the least slack, in floats.
+    interrupted: bool = False
+
+    @property
+    def found(self) -> bool:
+        return self.witness is not None
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.witness:
+            return Verdict.SUSPECTED if self.witness.inexact else Verdict.REFUTED
+        return Verdict.TESTED if self.valid else Verdict.UNDECIDED
+
+
+def search(
+    claim: Claim | str,
+    *,
+    seed: int = 0,
+    cases: int | None = None,
+    jobs: int = 1,
+    cluster: str | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Search:
+    """Look for a counterexample to a claim, a claim's id, or "FILE.py:NAME".
+
+    The result depends on `seed` and `cases`, and not on `jobs` (0 for every core) or the Dask `cluster`.
+    Ctrl-C ends it early, with what it has covered and any witness that it has.
+    """
+    claim = find_claim(claim)
+    total = DEFAULT_CASES[claim.batched] if cases is None else cases
+    if not isinstance(total, int) or total < 1 or seed < 0:
+        raise InputError(f"cases must be a positive whole number, and the seed not negative; got {total} and {seed}")
+    tally, interrupted, best = Tally(), False, None
+    try:
+        with closing(tallies(claim, _rounds(claim, seed, total), jobs, cluster)) as results:
+            for result in results:
+                tally += result
+                progress(tally.cases, total)
+                if best := tally.found:
+                    break
+        if tally.found:
+            for best in _ever_smaller(claim, tally.found, seed):  # noqa: B007  An interrupt keeps the last one.
+                pass
+    except KeyboardInterrupt:
+        interrupted = True
+    if best := best or tally.found:
+        return Search(claim, seed, tally.cases, tally.valid, _replayed(claim, best), None, interrupted)
+    tightest = tidied(claim, tally.tightest) if tally.tightest else None
+    return Search(claim, seed, tally.cases, tally.valid, None, tightest, interrupted)
+
+
+def _round_cases(claim: Claim, most: int) -> int:
+    return max(min(most, ROUND_CASES[claim.batched], ROUND_ENTRIES // entries_per_case(claim)), 8)
+
+
+def _rounds(claim: Claim, seed: int, total: int) -> Iterator[Round]:
+    each = _round_cases(claim, total // LEAST_ROUNDS)
+    return (Round((seed, done), min(each, total - done)) for done in range(0, total, each))
+
+
+def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Counterexample]:
+    """Shrink. Shrinking stops where no single change helps, so then search afresh at that size and below."""
+    for best in shrink(claim, best):  # noqa: B020
+        yield best
+    sizes = product(*(range(low, high + 1) for low, high in (claim.domain.states, claim.domain.actions)))
+    for size in [size for size in sizes if size <= size_of(best.case)][:RETRIED_SIZES]:
+        plans = (Round((seed, retry, *size), _round_cases(claim, 4096), size) for retry in range(RETRIES))
+        rivals = (found for plan in plans if (found := run_round(claim, plan).found))
+        for _, rival in zip(range(2), rivals):
+            if size > size_of(best.case):
+                return
+            *_, shrunk = rival, *shrink(claim, rival)
+            if measure(shrunk) < measure(best):
+                yield (best := shrunk)
+        if size >= size_of(best.case):
+            return
+
+
+def _replayed(claim: Claim, found: Counterexample) -> Witness:
+    first, second = (judge(claim, *arguments(claim, found.case)) for _ in range(2))
+    if not (first and second and first.breaks and (first.lhs, first.rhs) == (second.lhs, second.rhs)):
+        raise InputError(
+            f"the claim {claim.name} failed on a case, but gives another answer when that case is run again. "
+            "It must not draw random numbers or keep state: take what varies as an input."
+        )
+    return first

@@ -1,0 +1,143 @@
+"""A witness as JSON, and replaying one: its case is read, and the claim is judged afresh."""
+
+import ast
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..models import MDP, InputError, Rational, mdp_from_json, mdp_to_json
+from ..models.arrays import Array
+from ..models.errors import unknown
+from ..models.files import located, parse_number, read_json
+from ..models.policies import checked_policy
+from ..models.writing import plain, write_atomically
+from .claims.claim import Claim
+from .claims.inputs import Input, Perturbed, Policy
+from .claims.judging import Witness, judge
+from .claims.spaces import Box, shape_of
+from .targets import find_claim, target_of
+from .userfiles import is_user_target, split_target
+
+FORMAT = 1
+
+
+def policies_of(witness: Witness) -> dict[str, Array]:
+    kinds = witness.claim.domain.inputs
+    return {name: value for name, value in witness.inputs.items() if isinstance(kinds[name], Policy)}
+
+
+def by_name(mdp: MDP, table: Array) -> dict[str, dict[str, Any]]:
+    """An array [S, A] as {state: {action: entry}}, for the available actions."""
+    return {
+        state: {action: table[s, a] for a, action in enumerate(mdp.actions) if mdp.available[s, a]}
+        for s, state in enumerate(mdp.states)
+    }
+
+
+def witness_to_json(witness: Witness, folder: Path = Path()) -> dict[str, Any]:
+    """A user's claim is named by its path from `folder`."""
+    policies = policies_of(witness)
+    others = {name: value for name, value in witness.inputs.items() if name not in policies}
+    document = {
+        "format": FORMAT,
+        "claim": target_of(witness.claim, folder),
+        "mdp": mdp_to_json(witness.mdp),
+        "policies": {name: by_name(witness.mdp, policy) for name, policy in policies.items()},
+        "inputs": {name: mdp_to_json(x) if isinstance(x, MDP) else x for name, x in others.items()},
+        "lhs": witness.lhs,
+        "relation": witness.relation,
+        "rhs": witness.rhs,
+        "exact": witness.mdp.is_exact and not witness.inexact,
+        "working": witness.working,
+    }
+    return plain(document)
+
+
+def save_witness(witness: Witness, path: str | Path) -> None:
+    write_atomically(path, json.dumps(witness_to_json(witness, Path(path).parent), indent=1) + "\n")
+
+
+def replay(path: str | Path, claim: Claim | str | None = None) -> Witness | str:
+    """The saved case, judged exactly; or, if the claim does not speak of that case, the reason.
+
+    The saved sides are not trusted. `claim` stands in for the one that the file names.
+    """
+    document = read_json(path)
+    with located(path):
+        if isinstance(document, dict) and isinstance(document.get("witness"), dict):  # The output of search --json.
+            document = document["witness"]
+        if not isinstance(document, dict) or not isinstance(document.get("claim"), str) or "mdp" not in document:
+            raise InputError('a witness is a JSON object with a "claim" and an "mdp"')
+        if (version := document.get("format", FORMAT)) != FORMAT:
+            raise InputError(f"the witness has format {version}, and this mdpcheck reads format {FORMAT}")
+        found = find_claim(claim or _locate(document["claim"], Path(path).parent))
+        with located("mdp"):
+            mdp = mdp_from_json(document["mdp"])
+        inputs = {name: _input(document, name, kind, mdp) for name, kind in found.domain.inputs.items()}
+    unmet = "a hypothesis is not met, or a side is undefined"
+    return found.domain.objection(mdp, inputs) or judge(found, mdp, inputs) or unmet
+
+
+def _locate(target: str, folder: Path) -> str:
+    """A witness is data, so it may lead only to a file that visibly declares a claim of that name."""
+    if not is_user_target(target):
+        return target
+    file, name = split_target(target)
+    file = folder / file if (folder / file).is_file() else file
+    try:
+        tree = ast.parse(file.read_bytes(), file) if file.is_file() else None
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"its claim's file is not valid Python: {error}") from None
+    for node in tree.body if tree else ():
+        if isinstance(node, ast.FunctionDef) and node.name == name and "claim" in map(_head, node.decorator_list):
+            return f"{file}:{name}"
+        if isinstance(node, ast.Assign) and name in map(_head, node.targets) and _head(node.value) == "claim":
+            return f"{file}:{name}"
+    raise InputError(f"cannot find the claim {name!r} in {file}. Say where it is with --claim FILE.py:NAME")
+
+
+def _head(node: ast.expr) -> str:
+    """The name that an expression calls or is: claim, for checkers.claim(...)(f)."""
+    return _head(node.func) if isinstance(node, ast.Call) else getattr(node, "id", getattr(node, "attr", ""))
+
+
+def _input(document: dict[str, Any], name: str, kind: Input, mdp: MDP) -> Any:
+    key = "policies" if isinstance(kind, Policy) else "inputs"
+    group = document.get(key)
+    if not isinstance(group, dict) or name not in group:
+        raise InputError(f"the claim needs {name!r} under {key!r}")
+    with located(f"{key}, {name!r}"):
+        if isinstance(kind, Policy):
+            return checked_policy(mdp, _table(group[name], mdp))
+        if isinstance(kind, Perturbed):
+            return mdp_from_json(group[name])
+        values = _numbers(group[name], shape_of(kind.space.axes, mdp.n_states, mdp.n_actions))
+        if isinstance(kind.space, Box) and kind.space.integer and kind.admits(values, mdp):
+            values = values.astype(int)
+        return values if values.ndim else values.item()
+
+
+def _numbers(nested: Any, shape: tuple[int, ...]) -> Array:
+    if not shape:
+        return np.array(parse_number(nested, "an entry"), object)
+    if not isinstance(nested, list) or len(nested) != shape[0]:
+        raise InputError(f"expected a list of {shape[0]}")
+    return np.stack([_numbers(part, shape[1:]) for part in nested])
+
+
+def _table(given: Any, mdp: MDP) -> Array:
+    """A policy from {state: {action: probability}}. A state with one action may be left out."""
+    if not isinstance(given, dict) or not all(isinstance(row, dict) for row in given.values()):
+        raise InputError("a policy is {STATE: {ACTION: PROBABILITY}}")
+    table = Rational(1) * (mdp.available & (mdp.available.sum(-1, keepdims=True) == 1))
+    for state, row in given.items():
+        if state not in mdp.states:
+            raise unknown("state", state, mdp.states)
+        for action, chance in row.items():
+            if action not in mdp.actions:
+                raise unknown("action", action, mdp.actions)
+            place = f"state {state!r}, action {action!r}"
+            table[mdp.states.index(state), mdp.actions.index(action)] = parse_number(chance, place)
+    return table

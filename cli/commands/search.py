@@ -1,0 +1,85 @@
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from ..options import Json, Seed
+from ..output import emit_json, progress, say
+
+if TYPE_CHECKING:
+    from ...checkers import Search
+
+INTERRUPTED = 130
+
+
+def search(
+    claim: Annotated[str, Argument(help="A claim's id, such as ecoach.theorem2, or FILE.py:NAME.")],
+    seed: Seed = 0,
+    cases: Annotated[int | None, Option(min=1, help="How many to try: 40,000, or 2,000,000 if batched.")] = None,
+    out: Annotated[Path | None, Option(dir_okay=False, help="Save the witness to this JSON file.")] = None,
+    jobs: Annotated[int, Option(min=0, help="Processes to use; 0 is one for each core.")] = 1,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Find a claim's smallest exact counterexample.
+
+    Exits 0 if none is found, 1 if one is, and 2 if no case met the hypotheses.
+    """
+    from ... import checkers
+    from ...models import InputError
+    from ..witness_text import coverage_text
+
+    if out and out.suffix == ".py":
+        raise InputError(f"--out {out}: a witness is JSON, and would replace a Python file")
+    if out and not out.parent.is_dir():
+        raise InputError(f"--out {out}: there is no folder {out.parent}")
+    with progress("searching") as advance:
+        result = checkers.search(claim, seed=seed, cases=cases, jobs=jobs, cluster=cluster, progress=advance)
+    if as_json:
+        _print_json(result)
+    elif result.valid or result.interrupted:
+        _print_text(result)
+    if out and result.witness:
+        checkers.save_witness(result.witness, out)
+        if not as_json:
+            say(f"Saved. Check it with: mdpcheck replay {shlex.quote(str(out))}")
+    if not (result.valid or result.interrupted):
+        raise InputError(f"{result.claim.name} is undecided: {coverage_text(result)}")
+    raise Exit(1 if result.found else INTERRUPTED if result.interrupted else 0)
+
+
+def _print_json(result: "Search") -> None:
+    from ...checkers.witness_files import witness_to_json
+
+    witness, tightest = (case and witness_to_json(case) for case in (result.witness, result.tightest))
+    emit_json(
+        {
+            "found": result.found,
+            "verdict": result.verdict,
+            "cases": result.cases,
+            "valid_cases": result.valid,
+            "interrupted": result.interrupted,
+            "witness": witness,
+            "tightest": tightest,
+        }
+    )
+
+
+def _print_text(result: "Search") -> None:
+    from ..witness_text import coverage_text, print_witness, scope_text
+
+    claim = result.claim
+    stopped = " (interrupted)" if result.interrupted else ""
+    say(f"{claim.name}: {result.verdict}: {coverage_text(result)}{stopped}.", style="bold")
+    if claim.description:
+        say(claim.description.partition("\n\n")[0])
+    say(f"Searched with seed {result.seed}: {scope_text(claim)}.")
+    if result.witness:
+        say("")
+        print_witness(result.witness)
+        if result.witness.mdp.ends.any() and not (claim.domain.families or claim.is_from_the_papers):
+            say('This MDP can end. For tasks that never do, declare @claim(families="continuing").')
+    elif result.tightest:
+        say("\nThis is not a proof. The tightest case, in floats:")
+        print_witness(result.tightest)

@@ -1,0 +1,53 @@
+"""A small MDP as a table that a reader can calculate from."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich.table import Table
+
+from ..models import MDP, Array
+from .output import number, table
+
+DIGITS = 4
+
+
+def start_text(mdp: MDP) -> str:
+    chances = {state: chance for state, chance in zip(mdp.states, mdp.start) if chance}
+    return ", ".join(f"{state}: {number(p, DIGITS)}" if len(chances) > 1 else state for state, p in chances.items())
+
+
+def heading(mdp: MDP) -> str:
+    return f"γ = {number(mdp.gamma, 6)}, start {start_text(mdp)}"
+
+
+def successors_text(mdp: MDP, pair: int) -> str:
+    """Where a state and action lead. An outcome shows its own reward where those differ."""
+    o, places = mdp.outcomes, (*mdp.states, *mdp.terminals)
+    own = range(o.first[pair], o.first[pair + 1])
+    return ", ".join(
+        places[o.successor[i]]
+        + (" (ends)" if o.ends[i] and o.successor[i] < mdp.n_states else "")
+        + (f": {number(o.probability[i], DIGITS)}" if len(own) > 1 else "")
+        + (f" paying {number(o.reward[i], DIGITS)}" if len(set(o.reward[own])) > 1 else "")
+        for i in own
+    )
+
+
+def mdp_rows(mdp: MDP, columns: Mapping[str, Array | MDP]) -> Iterator[list[str]]:
+    """The header, then a row for each available action. A further column is an array [S, A], or another model."""
+
+    def cell(column: Any, s: int, a: int) -> str:
+        if isinstance(column, MDP):
+            return successors_text(column, s * mdp.n_actions + a)
+        return number(column[s, a], DIGITS)
+
+    yield ["state", "action", "reward", "next", *columns]
+    for s, state in enumerate(mdp.states):
+        for k, a in enumerate(mdp.available[s].nonzero()[0]):
+            cells = (cell(column, s, a) for column in (mdp.rewards, mdp, *columns.values()))
+            yield ["" if k else state, mdp.actions[a], *cells]
+
+
+def mdp_table(mdp: MDP, policies: Mapping[str, Array | MDP]) -> Table:
+    header, *rows = mdp_rows(mdp, policies)
+    return table(header, rows)

@@ -1,0 +1,79 @@
+"""A witness and a search in words."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from ..checkers import Claim, Search, Witness
+from ..models import MDP
+from .mdp_text import heading, mdp_table
+from .output import number, say
+
+NEGATED = {"≤": ">", "<": "≥", "=": "≠"}
+
+
+def value_text(x: Any) -> str:
+    if isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.ndim):
+        return f"({', '.join(map(value_text, x))})"
+    x = x[()] if isinstance(x, np.ndarray) else x
+    return number(x, 6) if isinstance(x, numbers.Real) else str(x)
+
+
+def columns_of(witness: Witness) -> dict[str, Any]:
+    """The inputs that have an entry for each state and action."""
+    kinds = witness.claim.domain.inputs
+    return {name: x for name, x in witness.inputs.items() if isinstance(x, MDP) or kinds[name].space.axes == "sa"}
+
+
+def working_lines(witness: Witness) -> list[str]:
+    columns = columns_of(witness)
+    named = {name: x for name, x in witness.inputs.items() if name not in columns} | dict(witness.working)
+    return [f"{name} = {value_text(x)}" for name, x in named.items()]
+
+
+def sides_text(witness: Witness) -> str:
+    lhs, rhs = number(witness.lhs), number(witness.rhs)
+    entry = f" at entry {list(witness.index)}" if witness.index else ""
+    relation = NEGATED[witness.relation] if witness.breaks else witness.relation
+    return f"The claim needs lhs {witness.relation} rhs. Here{entry} lhs = {lhs} {relation} rhs = {rhs}."
+
+
+def inexact_text(witness: Witness) -> str:
+    return (
+        f"The margin is {abs(witness.lhs - witness.rhs):.3g}, in floats. The claim cannot run in rationals "
+        f"({witness.inexact}), so this is not a refutation. If it needs no irrational number, use "
+        "linear_solve in place of np.linalg, and build arrays from the MDP's own, as in 0 * mdp.rewards."
+    )
+
+
+def print_witness(witness: Witness) -> None:
+    say(heading(witness.mdp))
+    say(mdp_table(witness.mdp, columns_of(witness)))
+    say("")
+    for line in working_lines(witness):
+        say(line)
+    say(sides_text(witness), style="bold")
+    if witness.inexact and witness.breaks:
+        say(inexact_text(witness))
+
+
+def scope_text(claim: Claim) -> str:
+    def span(low: Any, high: Any) -> str:
+        return f"{float(low):g}" if low == high else f"{float(low):g} to {float(high):g}"
+
+    domain = claim.domain
+    return (
+        f"states {span(*domain.states)}, actions {span(*domain.actions)}, γ {span(*domain.gamma)}, "
+        f"rewards {span(*domain.rewards)}, {', '.join(domain.families) or 'every family'}"
+    )
+
+
+def coverage_text(result: Search) -> str:
+    if result.witness:
+        kind = "a failure in floats" if result.witness.inexact else "an exact counterexample"
+        return f"{kind}, found in {result.cases:,} cases"
+    if not result.valid:
+        return f"none of {result.cases:,} cases met the hypotheses and had finite sides"
+    met = f", of which {result.valid:,} met the hypotheses" if result.valid < result.cases else ""
+    return f"no counterexample in {result.cases:,} cases{met}"
