@@ -4,16 +4,21 @@ A rule is a plain function that changes its arrays in place. It is compiled for 
 rationals. To train a variant, pass another function as `rule`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ..arrays import Array, Number, is_exact, like, numeric
 from ..errors import InputError
 from ..mdp import MDP
 
-Rule: TypeAlias = Callable[..., None]
+Rule: TypeAlias = Callable[..., Any]
+
+MAX_ENTRIES = 250_000_000  # Of one table, over all runs: 2 GB.
 
 
 class Step(NamedTuple):
@@ -22,7 +27,8 @@ class Step(NamedTuple):
     state: int
     action: int
     feedback: float
-    successor: int  # S where the episode ends.
+    successor: int  # A state, or S + k for `mdp.terminals[k]`.
+    ends: bool
     t: int  # Steps before this one in its episode.
     discount: float  # γ^t
     episode: int
@@ -42,6 +48,18 @@ def check_range(name: str, value: Any, low: float, high: float) -> None:
         raise InputError(f"{name} must lie in [{low:,.15g}, {high:,.15g}]; got {value}")
 
 
+def check_count(name: str, value: Any, low: int = 1, high: int = 10**9) -> None:
+    if not isinstance(value, int | np.integer) or not low <= value <= high:
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}; got {value}")
+
+
+def tables(*shape: int, dtype: Any = float) -> Array:
+    """Zeros, unless they would exhaust the memory."""
+    if math.prod(shape) > MAX_ENTRIES:
+        raise InputError(f"training needs a table of shape {shape}, over the limit of {MAX_ENTRIES:,} entries")
+    return np.zeros(shape, dtype)
+
+
 def setting(value: Number, model: Any) -> Number:
     """A number, or a string such as "1/3", in the number type of `model`."""
     return like(numeric(value, "a setting", is_exact(value)), model)[()]
@@ -53,12 +71,21 @@ def as_float(value: Number) -> float:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Agent(ABC):
+    rule: Rule
+
     @abstractmethod
     def memory(self, mdp: MDP, runs: int, steps: int) -> Any:
-        """A named tuple of settings and fresh tables, for that many runs with episodes of at most `steps`."""
+        """A named tuple of settings and fresh tables, for that many runs with episodes of at most `steps`.
+
+        Its first field is the table that the agent acts on, with a row for each run.
+        """
 
     @abstractmethod
     def code(self) -> Code: ...
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return (self.rule,)
 
     def policy(self, memory: Any, behaviour: Array) -> Array:
         """[runs, S, A]: what it has learnt to do, which is how it behaves without any exploration."""

@@ -16,7 +16,7 @@ from ..arrays import Array, Number, approximate, is_exact, numeric, zeros
 from ..errors import InputError
 from ..mdp import MDP
 from ..policies import Softmax, checked_policy
-from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, setting, step_size
+from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, setting, step_size, tables
 
 
 def ecoach_rule(
@@ -55,7 +55,6 @@ class GradientAgent(StepSized):
     θ moves at every step, or if `frozen` by the sum of those moves when the episode is over.
     """
 
-    rule: Rule
     lam: Number = 1
     frozen: bool = False
     start: Softmax | None = None
@@ -72,7 +71,7 @@ class GradientAgent(StepSized):
             raise InputError("an agent starts from one softmax, not a batch")
         prior = mdp.available.astype(float) if start.prior is None else checked_policy(mdp, start.prior)
         features = np.empty((0, 0, 0)) if start.features is None else np.array(approximate(start.features), order="C")
-        theta = np.tile(approximate(start.theta).ravel(), (runs, 1))
+        theta = tables(runs, start.theta.size) + approximate(start.theta).ravel()
         kept = runs, steps * self.uses_returns
         return Parameters(
             theta,
@@ -80,7 +79,7 @@ class GradientAgent(StepSized):
             np.zeros_like(theta),
             np.zeros_like(theta),
             np.zeros((runs, mdp.n_actions)),
-            np.zeros((*kept, 2), np.int32),
+            tables(*kept, 2, dtype=np.int32),
             np.zeros(kept),
             np.log(prior, where=prior > 0, out=np.full(prior.shape, -np.inf)),
             features,

@@ -1,0 +1,111 @@
+"""TAMER with the model of E-COACH's Algorithms 3 to 5: the feedback for a move is predicted as w·(φ(s') − φ(s)).
+
+Algorithm 5 looks one step ahead in a deterministic task. Here it takes the mean of φ(s'), which is the same there.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Number, numeric, zeros
+from ..errors import InputError
+from ..mdp import MDP
+from .base import Code, Rule, Schedule, Step, StepSized, check_range, step_size, tables
+from .greedy import Exploration, epsilon_greedy, exploration, greedy_over_ties, value_tables
+
+
+def predicted(w: Array, before: Array, after: Array) -> Number:
+    total = 0 * w[0]
+    for i in range(len(w)):
+        total += w[i] * (after[i] - before[i])
+    return total
+
+
+def feature_tamer_rule(w: Array, before: Array, after: Array, f: Number, alpha: Number) -> None:
+    """Algorithm 4, on the features of the state and of its successor. Algorithm 3 calls it only where f ≠ 0."""
+    if f != 0:
+        error = f - predicted(w, before, after)
+        for i in range(len(w)):
+            w[i] += alpha * error * (after[i] - before[i])
+
+
+def mean_next_features(mdp: MDP, features: Array) -> Array:
+    """[S, A, D], from the features [S + terminals, D]."""
+    o = mdp.outcomes
+    means = zeros((mdp.rewards.size, features.shape[1]), features)
+    for pair, successor, probability in zip(o.pair, o.successor, o.probability):
+        means[pair] += probability * features[successor]
+    return means.reshape(*mdp.rewards.shape, -1)
+
+
+class Weights(NamedTuple):
+    w: Array  # [runs, D]
+    updates: Array
+    features: Array
+    ahead: Array  # [S, A, D]
+    barred: Array  # [S, A]: 0, or −∞ for an action that is not available.
+    explore: Exploration
+    schedule: Schedule
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FeatureTamer(StepSized):
+    """`features` has a row for each state and then for each of `mdp.terminals`. It is one-hot by default.
+
+    The listing never explores, which is `epsilon=0`. The step size anneals by the step.
+    """
+
+    rule: Rule = feature_tamer_rule
+    features: Any = None
+    epsilon: Number = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("epsilon", self.epsilon, 0, 1)
+
+    def memory(self, mdp: MDP, runs: int, steps: int) -> Weights:
+        places = mdp.n_states + len(mdp.terminals)
+        if self.features is None:
+            tables(*mdp.rewards.shape, places)  # Refuses a look-ahead table that is too large.
+        features = np.eye(places) if self.features is None else numeric(self.features, "features", False).copy()
+        if features.ndim != 2 or len(features) != places or not features.size:
+            raise InputError(f"features must be [{places}, D], for the states and terminals; got {features.shape}")
+        return Weights(
+            tables(runs, features.shape[1]),
+            np.zeros(runs, np.int64),
+            features,
+            mean_next_features(mdp, features),
+            value_tables(mdp, 1)[0],
+            exploration(mdp, self.epsilon),
+            self.schedule,
+        )
+
+    def code(self) -> Code:
+        return Code(_behave, _learner(self.rule))
+
+    def policy(self, memory: Weights, behaviour: Array) -> Array:
+        return greedy_over_ties(self.predictions(memory))
+
+    @staticmethod
+    def predictions(memory: Weights) -> Array:
+        """[runs, S, A]"""
+        moves = memory.ahead - memory.features[: len(memory.ahead), None]
+        return np.einsum("kd,sad->ksa", memory.w, moves) + memory.barred
+
+
+def _behave(m: Weights, k: int, state: int, out: Array) -> None:
+    for a in range(len(out)):
+        out[a] = m.barred[state, a] + predicted(m.w[k], m.features[state], m.ahead[state, a])
+    epsilon_greedy(out, m.explore, state, out)
+
+
+@cache
+def _learner(rule: Rule) -> Callable[[Weights, int, Step], None]:
+    def learn(m: Weights, k: int, x: Step) -> None:
+        rule(m.w[k], m.features[x.state], m.features[x.successor], x.feedback, step_size(m.schedule, m.updates[k]))
+        m.updates[k] += 1
+
+    return learn

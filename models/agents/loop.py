@@ -1,0 +1,160 @@
+"""The one loop that trains every agent, compiled once for each rule. Runs are independent, and can be resumed."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..compiled import Kernel, _call_tree, _make_callable
+from ..mdp import MDP
+from .base import Code, Rule, Step
+
+REWARD, RETURN, LENGTH = range(3)  # What is logged of each episode.
+
+
+class World(NamedTuple):
+    """An MDP as the loop samples it. Each `upto` holds running totals of probabilities."""
+
+    first: Array
+    upto: Array
+    successor: Array
+    reward: Array
+    ends: Array
+    start_upto: Array
+    gamma: float
+    cut_off: int
+
+
+def world(mdp: MDP, cut_off: int) -> World:
+    o = mdp.outcomes
+    totals = np.cumsum(o.probability)
+    upto = totals - (totals - o.probability)[o.first[o.pair]]
+    start_upto = np.cumsum(mdp.start[: np.flatnonzero(mdp.start)[-1] + 1])
+    first, successor = np.array(o.first, np.int64), np.array(o.successor, np.int64)
+    return World(first, upto, successor, o.reward.copy(), o.ends.copy(), start_upto, float(mdp.gamma), int(cut_off))
+
+
+class Position(NamedTuple):
+    """Where each run is. A state of −1 is between episodes, and −2 is a run that diverged."""
+
+    random: Array
+    state: Array
+    t: Array
+    discount: Array
+    episode: Array
+
+
+def beginning(runs: int, seed: Any) -> Position:
+    """Run k depends only on the seed and k."""
+    random = np.random.SeedSequence(seed).generate_state(runs, np.uint64)
+    return Position(
+        random, np.full(runs, -1, np.int64), np.zeros(runs, np.int64), np.ones(runs), np.zeros(runs, np.int64)
+    )
+
+
+def _uniform(state: np.uint64) -> tuple[np.uint64, float]:
+    """SplitMix64. Its state is one word, so thousands of runs can pause and resume for nothing."""
+    state += np.uint64(0x9E3779B97F4A7C15)
+    z = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state, float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+
+
+def _draw(upto: Array, low: int, high: int, random: np.uint64) -> tuple[np.uint64, int]:
+    """An index from `low` to `high`, by bisection."""
+    if low < high:
+        random, u = _uniform(random)
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if upto[middle] <= u else (low, middle)
+    return random, low
+
+
+def _choose(chances: Array, u: float) -> int:
+    """Never an action whose chance is 0, and −1 if the chances are not numbers."""
+    action, below = -1, 0.0
+    for a in range(len(chances)):
+        action = a if (below <= u) & (chances[a] > 0) else action
+        below += chances[a]
+    return action
+
+
+def _loops(code: Code) -> tuple[Callable[..., None], Callable[..., None]]:
+    behave, learn = code
+
+    def advance(
+        low: int,
+        high: int,
+        memory: Any,
+        w: World,
+        at: Position,
+        feedback: Array,
+        until: Array,
+        budget: int,
+        log: Array,
+        chances: Array,
+    ) -> None:
+        """Take runs low ≤ k < high on by `budget` steps, or until episode number until[k] would begin.
+
+        `feedback` is [runs, S, A], or empty for each outcome's own reward. The last row of log[k] is episode
+        until[k] − 1, and its first row gathers any episodes that have no row.
+        """
+        actions = len(chances)
+        for k in range(low, high):
+            random, s, t, discount, episode = at.random[k], at.state[k], at.t[k], at.discount[k], at.episode[k]
+            left = budget
+            while left and episode < until[k] and s != -2:
+                if s == -1:
+                    random, s = _draw(w.start_upto, 0, len(w.start_upto) - 1, random)
+                    t, discount = 0, 1.0
+                total, discounted, began, last = 0.0, 0.0, t, False
+                while left and not last:
+                    behave(memory, k, s, chances)
+                    random, u = _uniform(random)
+                    a = _choose(chances, u)
+                    if a < 0 or w.first[s * actions + a] == w.first[s * actions + a + 1]:
+                        s = -2
+                        break
+                    random, i = _draw(w.upto, w.first[s * actions + a], w.first[s * actions + a + 1] - 1, random)
+                    f = feedback[k, s, a] if feedback.size else w.reward[i]
+                    last = w.ends[i] | (t + 1 == w.cut_off)
+                    learn(memory, k, Step(s, a, f, w.successor[i], w.ends[i], t, discount, episode, last))
+                    total += w.reward[i]
+                    discounted += discount * w.reward[i]
+                    s, t, left = w.successor[i], t + 1, left - 1
+                    discount = discount * w.gamma if discount > 1e-200 else 0.0  # Denormal floats are slow.
+                row = max(log.shape[1] + episode - until[k], 0)
+                log[k, row, REWARD] += total
+                log[k, row, RETURN] += discounted
+                log[k, row, LENGTH] += t - began
+                if last:
+                    s, episode = -1, episode + 1
+            at.random[k], at.state[k], at.t[k], at.discount[k], at.episode[k] = random, s, t, discount, episode
+
+    def tabulate(memory: Any, out: Array) -> None:
+        for k in range(out.shape[0]):
+            for s in range(out.shape[1]):
+                behave(memory, k, s, out[k, s])
+
+    return advance, tabulate
+
+
+class _Loop(Kernel):
+    options: Any = Kernel.options | {"_nrt": False}  # Nothing is allocated, so no references need counting.
+
+
+@cache
+def compiled_loops(code: Code, rules: tuple[Rule, ...]) -> list[Callable[..., None]]:
+    """`advance` and `tabulate`. With a rule from outside this package they are not cached on disk."""
+    sources = _loops(code)
+    cached = [_Loop(source).compiled for source in sources]
+    if all(rule.__module__.startswith("mdpcheck") for rule in rules):
+        return cached
+    import numba
+
+    for rule in rules:
+        for function in _call_tree(rule, {}):
+            _make_callable(function)
+    return [numba.njit(nogil=True, **Kernel.options)(source) for source in sources]

@@ -1,0 +1,85 @@
+"""Agents that keep one number for each state and action, and act ε-greedily on it (E-COACH §7).
+
+Q-learning   Q(s, a) ← (1 − α) Q(s, a) + α (f + γ max Q(s', ·))
+TAMER        H(s, a) ← (1 − α) H(s, a) + α f,   where f ≠ 0: Algorithm 3 takes 0 for silence
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Number
+from ..mdp import MDP
+from .base import Code, Rule, Schedule, Step, StepSized, check_range, step_size
+from .greedy import Exploration, epsilon_greedy, exploration, greedy_over_ties, largest, value_tables
+
+
+def qlearning_rule(
+    q: Array, s: int, a: int, f: Number, successor: int, ends: bool, gamma: Number, alpha: Number
+) -> None:
+    target = f if ends else f + gamma * largest(q[successor])
+    q[s, a] += alpha * (target - q[s, a])
+
+
+def tamer_rule(h: Array, s: int, a: int, f: Number, successor: int, ends: bool, gamma: Number, alpha: Number) -> None:
+    if f != 0:
+        h[s, a] += alpha * (f - h[s, a])
+
+
+class Table(NamedTuple):
+    q: Array  # [runs, S, A]
+    visits: Array
+    explore: Exploration
+    schedule: Schedule
+    gamma: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TableAgent(StepSized):
+    """The step size of each pair anneals by that pair's own visits."""
+
+    epsilon: Number = 0.1
+    initial: Number = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("alpha", self.alpha, 0, 1)
+        check_range("epsilon", self.epsilon, 0, 1)
+        check_range("initial", self.initial, -1e100, 1e100)
+
+    def memory(self, mdp: MDP, runs: int, steps: int) -> Table:
+        q = value_tables(mdp, runs, self.initial)
+        return Table(q, np.zeros(q.shape, np.int64), exploration(mdp, self.epsilon), self.schedule, float(mdp.gamma))
+
+    def code(self) -> Code:
+        return Code(_behave, _learner(self.rule))
+
+    def policy(self, memory: Table, behaviour: Array) -> Array:
+        return greedy_over_ties(memory.q)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class QLearning(TableAgent):
+    rule: Rule = qlearning_rule
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Tamer(TableAgent):
+    rule: Rule = tamer_rule
+
+
+def _behave(m: Table, k: int, state: int, out: Array) -> None:
+    epsilon_greedy(m.q[k, state], m.explore, state, out)
+
+
+@cache
+def _learner(rule: Rule) -> Callable[[Table, int, Step], None]:
+    def learn(m: Table, k: int, x: Step) -> None:
+        alpha = step_size(m.schedule, m.visits[k, x.state, x.action])
+        m.visits[k, x.state, x.action] += 1
+        rule(m.q[k], x.state, x.action, x.feedback, x.successor, x.ends, m.gamma, alpha)
+
+    return learn
