@@ -1,0 +1,235 @@
+"""The original COACH (§6): e ← λe + score and θ ← θ + α·f·e, with the trace cleared at each episode."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...models import MDP, Array, Softmax, evaluate, figure2, policy_gradient, solve, uniform
+from ...models.agents import Coach, enumerated_update
+from ..claims.claim import claim
+from ..claims.comparisons import assume, at_least, equal, less_than
+from ..claims.inputs import Number, Policy
+from ..findings import Kind
+from .declaring import ECOACH
+from .evidence import Case, Example, task
+from .shared_policy import coin, logistic
+from .trials import BEST_POLICY, Population, Trial
+
+EPISODIC: dict[str, Any] = {
+    "states": (1, 3),
+    "actions": 2,
+    "rewards": (-10, 10),
+    "families": "acyclic",
+    "unavailable": True,
+}
+LAMBDA, SOFTMAX = {"lam": Number(0, 1)}, {"policy": Policy(positive=True)}
+
+
+def _against_the_gradient(mdp: MDP, policy: Array, lam: Any) -> Any:
+    softmax = Softmax.at(policy)
+    update, gradient = enumerated_update(Coach(lam=lam), mdp, softmax), policy_gradient(mdp, softmax)
+    return equal(update, gradient, update=update, gradient=gradient)
+
+
+@claim(name="coach.biased", inputs=SOFTMAX | LAMBDA, **EPISODIC)
+def follows_the_gradient(mdp: MDP, policy: Array, lam: Any) -> Any:
+    """COACH's mean update of a tabular softmax is ∇ρ."""
+    return _against_the_gradient(mdp, policy, lam)
+
+
+@claim(name="coach.lambda-is-not-gamma", inputs=SOFTMAX, **EPISODIC)
+def lambda_replaces_gamma(mdp: MDP, policy: Array) -> Any:
+    """With λ = γ, COACH's mean update of a tabular softmax is ∇ρ."""
+    return _against_the_gradient(mdp, policy, mdp.gamma)
+
+
+@claim(name="coach.not-a-gradient", inputs=SOFTMAX | LAMBDA, **EPISODIC)
+def has_symmetric_derivatives(mdp: MDP, policy: Array, lam: Any) -> Any:
+    """∂u_i/∂θ_j = ∂u_j/∂θ_i, where u is COACH's mean update and θ_i is the first logit of state i."""
+
+    def update(table: Array) -> Array:
+        return enumerated_update(Coach(lam=lam), mdp, Softmax.at(table))[:, 0]
+
+    # No state is met twice, so u_i is affine in any other state's policy, and one difference is its derivative.
+    tangent = policy[:, :1] * (np.array([1, 0]) - policy)
+    moved = np.array([update(policy + tangent * here[:, None]) for here in np.eye(mdp.n_states, dtype=int)])
+    derivatives = (moved - update(policy)).T
+    return equal(derivatives, derivatives.T)
+
+
+def _destination(mdp: MDP, lam: Any, feedback: str, choices: int) -> tuple[int, dict[str, Any]]:
+    """The p, 0 or 1, that the mean update of a shared logistic policy heads for from every start; and the working.
+
+    With no cycle and at most two states that offer a choice, drift/(p(1 − p)) is affine in p. Two values fix it.
+    """
+    assume(mdp.available.all(-1).sum() <= choices)
+    middle, lower = (enumerated_update(Coach(lam=lam), mdp, logistic(mdp, p), feedback)[0] for p in ("1/2", "1/4"))
+    at_half, at_quarter = 4 * middle, 16 * lower / 3
+    ends = np.array([2 * at_quarter - at_half, 3 * at_half - 2 * at_quarter])
+    assume(less_than(0, ends[0] * ends[1]))
+    limit = int(middle > 0)
+    return limit, {"drift at p = 1/2": middle, "drift/(p(1 − p)) at p = 0 and 1": ends, "p tends to": limit}
+
+
+def _limit_and_optimum(relation: Callable[..., Any], mdp: MDP, lam: Any, feedback: str) -> Any:
+    limit, working = _destination(mdp, lam, feedback, choices=1)
+    return relation(evaluate(mdp, coin(mdp, limit)).objective, solve(mdp).objective, **working)
+
+
+@claim(name="coach.always-suboptimal", inputs=LAMBDA, **EPISODIC)
+def always_suboptimal(mdp: MDP, lam: Any) -> Any:
+    """In a task with one choice and γ < 1, reward feedback leads COACH to a value below the optimum."""
+    return _limit_and_optimum(less_than, mdp, lam, "reward")
+
+
+@claim(name="coach.policy-feedback", inputs=LAMBDA, **EPISODIC)
+def poor_under_policy_feedback(mdp: MDP, lam: Any) -> Any:
+    """In a task with one choice, 0/1 feedback on an optimal target leads COACH to a value below the optimum."""
+    return _limit_and_optimum(less_than, mdp, lam, "policy")
+
+
+@claim(name="coach.policy-feedback-poor", inputs=LAMBDA, **EPISODIC)
+def optimal_under_policy_feedback(mdp: MDP, lam: Any) -> Any:
+    """In a task with one choice, 0/1 feedback on an optimal target leads COACH to the optimum."""
+    return _limit_and_optimum(at_least, mdp, lam, "policy")
+
+
+@claim(name="coach.advantage-shared", inputs=LAMBDA, **EPISODIC)
+def best_under_advantage_feedback(mdp: MDP, lam: Any) -> Any:
+    """Advantage feedback leads a shared logistic policy to the better of its two deterministic limits."""
+    limit, working = _destination(mdp, lam, "advantage", choices=2)
+    reached, other = (evaluate(mdp, coin(mdp, p)).objective for p in (limit, 1 - limit))
+    return at_least(reached, other, **working, **{"gradient at p = 1/2": policy_gradient(mdp, logistic(mdp))[0]})
+
+
+LEARNER = Coach(lam=0.5, alpha=0.005, anneal=0.6, delay=20_000)
+TABULAR = "A tabular softmax, steps that decay, and a start that gives every state a chance."
+MEAN_PATH = "Its limit is where its mean update leads, as it does for small steps."
+TWO_STEPS = task("1/2", s0={"a": (0, "s1"), "b": (0, "end")}, s1={"a": (1, "end"), "b": (0, "end")})
+DETOUR = task("1/2", s0={"a": (1, "end"), "b": (0, "s1")}, s1={"a": (0, "s2")}, s2={"a": (0, "end")})
+
+ENTRIES = (
+    ECOACH.proved(
+        "coach.expected-update",
+        "§6",
+        "COACH's mean update weights states by their undiscounted visits, and discounts feedback by λ.",
+        reading="θ is frozen within the episode. With no horizon, the episodes must end.",
+    ),
+    ECOACH.witnessed(
+        "coach.biased",
+        "§6",
+        "COACH's mean update is not ∇ρ.",
+        Example(
+            Case(figure2("1/2"), {"policy": uniform, "lam": "9/10"}),
+            ("3/4", "-1/4"),
+            "On Figure 2 its drift towards left is (5λ − 3)/2, whatever γ is. The gradient is (5γ − 3)/2, and here "
+            "they have opposite signs.",
+            follows_the_gradient,
+        ),
+        reading="θ is frozen within the episode.",
+    ),
+    ECOACH.witnessed(
+        "coach.lambda-is-not-gamma",
+        "§6",
+        "λ cannot stand in for γ: even with λ = γ, the mean update is not ∇ρ.",
+        Example(
+            Case(TWO_STEPS, {"policy": uniform}),
+            ("1/8", "1/16"),
+            "The choice at s1 comes one step late. The gradient weights it by γ, and COACH by 1.",
+            lambda_replaces_gamma,
+        ),
+        reading="θ is frozen within the episode.",
+    ),
+    ECOACH.witnessed(
+        "coach.not-a-gradient",
+        "§6",
+        "COACH's mean update is the gradient of no function at all.",
+        Example(
+            Case(TWO_STEPS, {"policy": uniform, "lam": "1/2"}),
+            ("1/32", "1/16"),
+            "The two cross-derivatives are λ/16 and 1/16. Those of a smooth gradient would be equal.",
+            has_symmetric_derivatives,
+        ),
+        reading="A tabular softmax and λ < 1. This strengthens the paper's remark that it does not estimate ∇ρ.",
+    ),
+    ECOACH.refuted(
+        "coach.always-suboptimal",
+        "§6.1",
+        "COACH acts as if γ were 1, so the policy that it converges to is suboptimal whenever γ ≠ 1.",
+        Example(
+            Case(figure2("1/2"), {"lam": "1/2"}),
+            (10, 10),
+            "It acts as if γ were λ. On Figure 2 with λ = γ = 1/2 its drift is −p(1 − p) at every p, so it goes "
+            "right, which is optimal. At γ = 1 it would go left.",
+            always_suboptimal,
+        ),
+        Kind.FALSE,
+        "coach.tabular-limit",
+        reading=MEAN_PATH,
+        note="The paper's weaker remark, that it can be suboptimal, stands: see coach.biased.",
+    ),
+    ECOACH.tested(
+        "coach.tabular-limit",
+        "§6.1",
+        "Under reward feedback COACH converges to the policy that is optimal for the discount λ.",
+        Trial(LEARNER, BEST_POLICY, 100_000, population=Population(discount=0.5, rivals=(0, 0.9))),
+        reading=f"{TABULAR} The test has λ = 0.5.",
+    ),
+    ECOACH.refuted(
+        "coach.policy-feedback",
+        "§6.2",
+        "Under policy feedback COACH converges to a poor policy.",
+        Example(
+            Case(figure2("1/2"), {"lam": "9/10"}),
+            (10, 10),
+            "On Figure 2 both branches are praised at their second step, so λ cancels. The drift towards the target "
+            "is p(1 − p) at every p, and the target is optimal.",
+            poor_under_policy_feedback,
+        ),
+        Kind.HYPOTHESIS,
+        "coach.policy-feedback-poor",
+        reading=f"As “always”. {MEAN_PATH}",
+    ),
+    ECOACH.witnessed(
+        "coach.policy-feedback-poor",
+        "§6.2",
+        "Under policy feedback COACH can converge to a poor policy.",
+        Example(
+            Case(DETOUR, {"lam": "9/10"}),
+            (1, 0),
+            "The target a is praised once. The detour b is praised twice later on, which COACH values at λ + λ² > 1, "
+            "so its drift is towards b at every p. At γ = 1/2 that feedback is worth only 3/4.",
+            optimal_under_policy_feedback,
+        ),
+        reading=MEAN_PATH,
+    ),
+    ECOACH.tested(
+        "coach.advantage-tabular",
+        "§6.3",
+        "Under advantage feedback COACH converges to the optimum.",
+        Trial(LEARNER, BEST_POLICY, 100_000, "advantage", Population(rivals=(0, 0.5)), runs=50, refresh=2_000),
+        reading=f"{TABULAR} The test has λ = 0.5.",
+        note="Later advantages have mean 0, so the mean update does not depend on λ.",
+    ),
+    ECOACH.refuted(
+        "coach.advantage-shared",
+        "§6.3",
+        "Under advantage feedback COACH converges to the optimum, also where states share parameters.",
+        Example(
+            Case(
+                task("1/2", s0={"a": (1, "s1"), "b": (0, "s1")}, s1={"a": (0, "end"), "b": ("3/2", "end")}),
+                {"lam": "9/10"},
+            ),
+            (1, "3/4"),
+            "The two states pull one parameter in opposite ways. Without γ^t the later one wins: the drift is "
+            "−p(1 − p)/2 at every p, so COACH ends at the worst policy of the family, while the gradient points to "
+            "the best.",
+            best_under_advantage_feedback,
+        ),
+        Kind.HYPOTHESIS,
+        "coach.advantage-tabular",
+        reading=f"The paper says only “should converge”. Here that is to the best that θ can express. {MEAN_PATH}",
+    ),
+    ECOACH.proved("coach.figure2", "§6.1, Figure 2", "Left is the better action exactly when γ > 3/5."),
+)

@@ -1,0 +1,145 @@
+"""Exact evidence: a proof whose statement is also evaluated, and a stored case that is judged afresh."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+from zlib import crc32
+
+import numpy as np
+
+from ...models import MDP, InputError, Rational, exact, from_rows
+from ...proofs.errors import ProofError, Undecided
+from ..claims.claim import Claim
+from ..claims.judging import Witness, arguments, judge
+from ..findings import Entry, Evidence, Finding
+from ..verdicts import Verdict
+
+if TYPE_CHECKING:
+    from .meanings import Meaning
+
+CASES = 30  # On which a proved statement is evaluated,
+DRAWS = 3_000  # out of at most this many.
+GRIDS = (2, 4, 6, 12)  # Their numbers are multiples of 1/grid.
+NEGATED = {"≤": ">", "<": "≥", "=": "≠"}
+
+
+def task(gamma: Any, **states: Mapping[str, tuple[Any, Any]]) -> MDP:
+    """Each state maps an action to (reward, successor) or (reward, {successor: chance}). The first is the start."""
+    rows = [
+        (state, action, successor, chance, reward)
+        for state, actions in states.items()
+        for action, (reward, to) in actions.items()
+        for successor, chance in ({to: 1} if isinstance(to, str) else to).items()
+    ]
+    return from_rows(rows, gamma)
+
+
+def generator(entry: Entry, seed: int) -> np.random.Generator:
+    return np.random.default_rng((seed, crc32(entry.id.encode())))
+
+
+def meaning_of(entry: Entry) -> "Meaning":
+    """The entry's sympy statement, and what it says of an MDP. Only now is sympy loaded."""
+    from .meanings import MEANINGS
+
+    return MEANINGS[entry.id]
+
+
+def random_cases(claim: Claim, rng: np.random.Generator) -> Iterator[Witness]:
+    """Judgements of random MDPs with small fractions, where they meet the claim's hypotheses."""
+    domain = claim.domain
+    for _ in range(DRAWS):
+        size = (int(rng.integers(low, high + 1)) for low, high in (domain.states, domain.actions))
+        drawn, grid = domain.draw(rng, 1, *size), int(rng.choice(GRIDS))
+        case = {name: space.rounded(drawn[name][0], grid) for name, space in domain.spaces.items()}
+        mdp, inputs = arguments(claim, case)
+        if not domain.objection(mdp, inputs) and (judged := judge(claim, mdp, inputs)):
+            yield judged
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """An input is an int, a fraction or table of them as text, an MDP, or a function of the MDP."""
+
+    mdp: MDP
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+
+    def judged(self, claim: Claim) -> Witness:
+        inputs = {name: self._value(given) for name, given in self.inputs.items()}
+        if objection := claim.domain.objection(self.mdp, inputs):
+            raise InputError(f"the stored case is outside the claim: {objection}")
+        witness = judge(claim, self.mdp, inputs)
+        if witness is None or witness.inexact:
+            raise InputError("the stored case misses a hypothesis, or cannot be judged exactly")
+        return witness
+
+    def _value(self, given: Any) -> Any:
+        return given(self.mdp) if callable(given) else given if isinstance(given, int | MDP) else exact(given)[()]
+
+
+def _sides(witness: Witness) -> str:
+    return f"{witness.lhs} {NEGATED[witness.relation] if witness.breaks else witness.relation} {witness.rhs}"
+
+
+@dataclass(frozen=True, eq=False)
+class Example(Evidence):
+    """A case that breaks a claim: the paper's own, or the `opposite` of what the entry says can happen.
+
+    `sides` are the two numbers as they were first derived. The ledger's words rest on them, so any others fail.
+    """
+
+    case: Case
+    sides: tuple[Any, Any]
+    why: str  # What the computation shows, and how that settles the statement.
+    claim: Claim | None = None  # By default, the meaning of the entry's sympy statement.
+    opposite: bool = False
+
+    def searchable(self, entry: Entry) -> Claim:
+        return self.claim or meaning_of(entry).claim
+
+    def check(self, entry: Entry, seed: int) -> Finding:
+        witness = self.case.judged(self.searchable(entry))
+        if not witness.breaks or (witness.lhs, witness.rhs) != tuple(map(Rational, self.sides)):
+            evidence = "The stored case should give the sides {} and {}, but gives".format(*self.sides)
+            summary = "the stored case has changed"
+            return Finding(entry, Verdict.UNDECIDED, summary, f"{evidence} {_sides(witness)}.", 1, witness)
+        verdict = Verdict.WITNESSED if self.opposite else Verdict.REFUTED
+        return Finding(entry, verdict, f"{entry.kind or 'exact example'}: {_sides(witness)}", self.why, 1, witness)
+
+
+@dataclass(frozen=True, eq=False)
+class Proof(Evidence):
+    """The kernel proves the statement, and what it returns holds on random MDPs that meet its hypotheses."""
+
+    attained: Case | None = None  # Where the bound is an equality.
+
+    def searchable(self, entry: Entry) -> Claim:
+        return meaning_of(entry).claim
+
+    def check(self, entry: Entry, seed: int) -> Finding:
+        meaning = meaning_of(entry)
+        assert meaning.theorem is not None
+        try:
+            theorem = meaning.theorem.prove()
+        except ProofError as error:
+            summary = "the solver gave up" if isinstance(error, Undecided) else "the proof failed"
+            return Finding(entry, Verdict.UNDECIDED, summary, f"The kernel made no theorem: {error}")
+        count = 0
+        for count, case in enumerate(islice(random_cases(meaning.claim, generator(entry, seed)), CASES), 1):
+            if case.breaks:
+                evidence = "The proved statement fails on this MDP, so it and the numeric code disagree."
+                return Finding(entry, Verdict.REFUTED, f"fails exactly: {_sides(case)}", evidence, count, case, theorem)
+        if count < CASES:
+            evidence = f"The kernel proved it, but only {count} of {DRAWS:,} random MDPs met its hypotheses."
+            return Finding(entry, Verdict.UNDECIDED, "too few cases met its hypotheses", evidence, count, None, theorem)
+        attained = self.attained.judged(meaning.claim) if self.attained else None
+        if attained and not attained.lhs == attained.rhs != 0:
+            raise InputError(f"the bound should be attained in the stored case, which gives {_sides(attained)}")
+        evidence = (
+            "The kernel proved it for every number of states, actions and steps. The statement that it returned "
+            f"also holds exactly on {count} random rational MDPs that meet its hypotheses."
+        )
+        summary = f"kernel, and {count} exact cases"
+        assumed = meaning.theorem.assumed
+        return Finding(entry, Verdict.PROVED, summary, evidence, count, None, theorem, assumed, attained)

@@ -1,0 +1,80 @@
+"""Q-learning under the three kinds of feedback (§7.2)."""
+
+from typing import Any
+
+from ...models import MDP
+from ...models.agents import QLearning
+from ...models.feedback import feedback_table
+from ...models.policies import greedy
+from ..claims.claim import claim
+from ..claims.comparisons import assume, equal
+from .declaring import ECOACH
+from .evidence import Case, Example, task
+from .steps import swept
+from .trials import BEST_VALUES, Population, Trial, values_near
+
+
+@claim(name="qlearning.advantage-cycle", states=(1, 2), families="deterministic")
+def never_cycles(mdp: MDP) -> Any:
+    """Sweeping from Q = 0 at α = 1 on the greedy policy's advantage, a table that recurs in two sweeps is fixed."""
+    tables = [0 * mdp.rewards]
+    for _ in range(4):
+        advantage = feedback_table(mdp, "advantage", greedy(mdp, tables[-1]))
+        tables.append(swept(QLearning().rule, mdp, tables[-1], advantage))
+    assume(equal(tables[4], tables[2]))
+    return equal(tables[2], tables[3], **{f"Q after sweep {k}": tables[k] for k in range(1, 5)})
+
+
+LEARNER = QLearning(alpha=1, anneal=0.8, epsilon=0.5)
+EXPLORING = "Steps decay with each pair's visits, and ε-greedy exploration keeps visiting every pair."
+PRAISED = values_near(
+    "1/(1 − γ) for the target's action and γ/(1 − γ) for the other",
+    lambda run, q: (q == q.max(-1, keepdims=True)) + run.mdp.gamma / (1 - run.mdp.gamma),
+)
+SHAPED = values_near("Q* − V*", lambda run, q: q - q.max(-1, keepdims=True))
+
+ENTRIES = (
+    ECOACH.tested(
+        "qlearning.reward",
+        "§7.2.1",
+        "Under reward feedback Q-learning converges to Q*.",
+        Trial(LEARNER, BEST_VALUES, 200_000),
+        reading=EXPLORING,
+    ),
+    ECOACH.tested(
+        "qlearning.policy",
+        "§7.2.2",
+        "Under 0/1 policy feedback Q-learning learns the target.",
+        Trial(LEARNER, PRAISED, 20_000, "policy", Population(gamma=0.5, ending=0), cut_off=10),
+        reading=f"The task never ends, though the trainer restarts it every 10 steps. {EXPLORING}",
+        note="Where episodes end it can fail: see ecoach.theorem3-terminating.",
+    ),
+    ECOACH.proved(
+        "qlearning.advantage-shaping",
+        "§7.2.3",
+        "For any fixed policy π, the optimal Q for the reward A^π is Q* − V^π.",
+        note="So at any fixed point of Q-learning under advantage feedback, the greedy policy is optimal. That "
+        "settles a part of the paper's open question.",
+    ),
+    ECOACH.witnessed(
+        "qlearning.advantage-cycle",
+        "§7.2.3",
+        "With a constant α, Q-learning under advantage feedback can cycle for ever.",
+        Example(
+            Case(task("2/3", s0={"stay": (0, "s0"), "exit": (1, "end")})),
+            (0, 1),
+            "The table after four sweeps is exactly the table after two. A sweep depends on nothing else, so Q "
+            "alternates for ever between (1/3, 0) and (2/9, 1), and the greedy action with it.",
+            never_cycles,
+        ),
+        reading="Every pair is updated at once at α = 1, on the greedy policy's advantage. Ties go to the first.",
+    ),
+    ECOACH.tested(
+        "qlearning.advantage-annealed",
+        "§7.2.3",
+        "With annealed steps, Q-learning converges under advantage feedback.",
+        Trial(LEARNER, SHAPED, 2_000, "advantage", runs=50, refresh=20, judged="policy"),
+        reading=f"The advantage is the greedy policy's. {EXPLORING}",
+        note="The paper offers this as a conjecture, and it remains open.",
+    ),
+)

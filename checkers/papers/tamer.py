@@ -1,0 +1,180 @@
+"""TAMER (§7.1), with a table of states and actions, and with the feature model of Algorithms 3 to 5."""
+
+from typing import Any
+
+import numpy as np
+
+from ...models import MDP, Array, evaluate, figure2, solve, uniform
+from ...models.agents import FeatureTamer, Tamer
+from ...models.agents.feature_tamer import mean_next_features, predicted
+from ...models.arrays import like, zeros
+from ...models.feedback import feedback_table
+from ...models.policies import greedy
+from ..claims.claim import claim
+from ..claims.comparisons import assume, at_least, at_most, equal, less_than
+from ..claims.inputs import Number, Policy, Table
+from ..findings import Kind
+from ..ledger import Searched
+from .declaring import ECOACH
+from .evidence import Case, Example, task
+from .steps import deterministic_steps, swept
+from .trials import BEST_POLICY, Trial
+
+
+def _one_hot(mdp: MDP) -> Array:
+    return like(np.eye(mdp.n_states + len(mdp.terminals)), mdp.rewards)
+
+
+def _after_each_step(mdp: MDP, weights: Array, feedback: Array, as_printed: bool = False) -> Array:
+    """The weights after any one step, at α = 1/2. As printed, Algorithm 3 passes the earlier features twice."""
+    features, results = _one_hot(mdp), []
+    for s, a, successor, _ in deterministic_steps(mdp):
+        results.append(weights.copy())
+        FeatureTamer().rule(results[-1], features[s], features[s if as_printed else successor], feedback[s, a], 0.5)
+    return np.array(results)
+
+
+@claim(name="tamer.listing", families="deterministic", unavailable=True)
+def listing_learns(mdp: MDP) -> Any:
+    """Where the intended update would move the weights from 0, so does Algorithm 3 as printed."""
+    start = zeros(len(_one_hot(mdp)), mdp.rewards)
+    intended, printed = (_after_each_step(mdp, start, mdp.rewards, as_printed) for as_printed in (False, True))
+    assume(less_than(0, abs(intended).max()))
+    return less_than(0, abs(printed).max(), **{"weights, as intended": intended, "weights, as printed": printed})
+
+
+@claim(
+    name="tamer.listing-mended",
+    families="deterministic",
+    states=(1, 3),
+    inputs={"features": Table("s2"), "weights": Table("2"), "alpha": Number(0, 1)},
+)
+def mended_listing_learns(mdp: MDP, features: Array, weights: Array, alpha: Any) -> Any:
+    """A step with feedback f ≠ 0 multiplies the error f − w·Δφ by 1 − α‖Δφ‖². The end has the features 0."""
+    features, checks = np.vstack([features, *[0 * weights] * len(mdp.terminals)]), []
+    for s, a, successor, _ in deterministic_steps(mdp):
+        f, change, after = mdp.rewards[s, a], features[successor] - features[s], weights.copy()
+        FeatureTamer().rule(after, features[s], features[successor], f, alpha)
+        factor = 1 - alpha * (change @ change) if f else 1
+        checks.append(equal(f - predicted(after, features[s], features[successor]), factor * (f - weights @ change)))
+    return checks
+
+
+@claim(name="tamer.myopic", families="deterministic", rewards=(-10, 10), unavailable=True)
+def optimal_under_reward_feedback(mdp: MDP) -> Any:
+    """Once TAMER's table has settled under reward feedback, its greedy policy is optimal."""
+    table = swept(Tamer().rule, mdp, 0 * mdp.rewards, mdp.rewards)
+    assume(equal(swept(Tamer().rule, mdp, table, mdp.rewards), table))
+    return at_least(evaluate(mdp, greedy(mdp, table)).objective, solve(mdp).objective, table=table)
+
+
+@claim(
+    name="tamer.policy-features",
+    families=("deterministic", "terminating"),
+    unavailable=True,
+    inputs={"target": Policy(deterministic=True)},
+)
+def features_learn_the_target(mdp: MDP, target: Array) -> Any:
+    """At weights that no step of 0/1 policy feedback changes, no action is predicted to beat the target's."""
+    feedback, features = feedback_table(mdp, "policy", target=target), _one_hot(mdp)
+    to_go = evaluate(mdp.replace(gamma=1, rewards=feedback), target).v
+    weights = -to_go @ features[: mdp.n_states]
+    assume(equal(_after_each_step(mdp, weights, feedback), weights))
+    ahead = mean_next_features(mdp, features)
+    scores = np.array([[predicted(weights, here, there) for there in row] for here, row in zip(features, ahead)])
+    scores = scores * mdp.available
+    return at_most(scores.max(-1), (target * scores).sum(-1), weights=weights, predictions=scores)
+
+
+@claim(name="tamer.advantage-argmax", rewards=(-3, 3), unavailable=True)
+def largest_advantage_is_optimal(mdp: MDP, policy: Array) -> Any:
+    """At each state, some action with the largest advantage under a policy is optimal."""
+    q, best = np.where(mdp.available, evaluate(mdp, policy).q, -np.inf), solve(mdp)
+    chosen = np.where(q == q.max(-1, keepdims=True), best.q, -np.inf).max(-1)
+    return at_least(chosen, best.v, **{"Q^π": q, "Q*": best.q})
+
+
+ENTRIES = (
+    ECOACH.refuted(
+        "tamer.listing",
+        "§7.1, Algorithm 3",
+        "Algorithm 3 learns the trainer's feedback.",
+        Example(
+            Case(task("1/2", s0={"a": (1, "end"), "b": (0, "end")})),
+            (0, 0),
+            "The listing passes f_{t−2} twice, so the difference of features is 0. No step moves the weights from 0, "
+            "and so they stay there for ever.",
+            listing_learns,
+        ),
+        Kind.MISPRINT,
+        "tamer.listing-mended",
+        reading="The listing as printed. Algorithm 4 shows that f_{t−2} and f_{t−1} are meant.",
+    ),
+    ECOACH.tested(
+        "tamer.listing-mended",
+        "§7.1, Algorithm 4",
+        "Given f_{t−2} and f_{t−1}, an update multiplies that step's prediction error by 1 − α‖Δf‖².",
+        Searched(mended_listing_learns, 2_000),
+        reading="As in Algorithm 3, feedback of 0 is ignored.",
+    ),
+    ECOACH.witnessed(
+        "tamer.myopic",
+        "§7.1.1",
+        "Reward feedback can lead TAMER to a suboptimal policy.",
+        Example(
+            Case(figure2("3/4")),
+            ("23/2", 10),
+            "One visit to each pair at α = 1 makes the table equal the reward, and no further step changes it. "
+            "On Figure 2 it then goes right for ever.",
+            optimal_under_reward_feedback,
+        ),
+        reading="A table of states and actions, with every pair explored.",
+    ),
+    ECOACH.tested(
+        "tamer.policy-table",
+        "§7.1.2",
+        "Under policy feedback, and with enough exploration, TAMER learns the target.",
+        Trial(Tamer(epsilon=0.1), BEST_POLICY, 1_000, "policy"),
+        reading="A table of states and actions.",
+    ),
+    ECOACH.refuted(
+        "tamer.policy-features",
+        "§7.1.2",
+        "TAMER learns the target with the feature model of Algorithms 4 and 5, too.",
+        Example(
+            Case(task("1/2", s0={"a": (0, "s1"), "b": (0, "end")}, s1={"a": (0, "end")}), {"target": [[1, 0], [1, 0]]}),
+            (2, 1),
+            "Each praised step moves the weights towards predicting 1 for it, so with exploration both predictions "
+            "tend to 1, where no step changes them. Predictions add along a path. The shortcut b is then predicted "
+            "to earn 2, and its feedback of 0 never corrects that.",
+            features_learn_the_target,
+        ),
+        Kind.HYPOTHESIS,
+        "tamer.policy-table",
+        reading="One-hot features, α = 1/2 and the misprint mended. As in Algorithm 3, feedback of 0 is ignored.",
+        note="The model can express only feedback that is a difference of potentials.",
+    ),
+    ECOACH.refuted(
+        "tamer.advantage-argmax",
+        "§7.1.3",
+        "The action with the largest advantage is always optimal.",
+        Example(
+            Case(
+                task("1/2", s0={"a": (0, "s1"), "b": (1, "end")}, s1={"a": (3, "end"), "b": (0, "end")}),
+                {"policy": uniform},
+            ),
+            ("3/2", 1),
+            "The policy wastes half of what s1 offers, so b has the larger advantage at s0, although a is optimal.",
+            largest_advantage_is_optimal,
+        ),
+        Kind.FALSE,
+        "tamer.advantage-improves",
+        reading="The advantage is that of the learner's current policy, as in §5.",
+        note="It is true of an optimal policy's advantage, and repeated improvement reaches one.",
+    ),
+    ECOACH.proved(
+        "tamer.advantage-improves",
+        "§7.1.3",
+        "Taking the action with the largest advantage is a policy improvement: no state loses value.",
+    ),
+)

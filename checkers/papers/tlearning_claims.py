@@ -1,0 +1,142 @@
+"""What the T-Learning paper's examples are judged by. A model is [S, A, S + 1], with the end as its last column."""
+
+from typing import Any
+
+import numpy as np
+
+from ...models import MDP, Array, evaluate, solve, uniform
+from ...models.agents import TLearning
+from ...models.agents.tlearning import localities, to_frequencies, true_model
+from ...models.arrays import like, zeros
+from ...models.policies import greedy
+from ...models.trajectories import paths
+from ..claims.claim import claim
+from ..claims.comparisons import assume, at_least, equal, less_than
+from ..claims.inputs import Number, Perturbed, Policy, Rewards, Table
+from .steps import deterministic_steps
+
+
+def _backed_up(mdp: MDP, q: Array, rewards: Array, near: Array | None = None) -> Array:
+    """One sweep of the agent's own backup, with the MDP as its model."""
+    q, near = q.copy(), localities(mdp.n_states) if near is None else near
+    TLearning().backup(q, zeros(mdp.n_states, mdp.rewards), true_model(mdp), rewards, near, mdp.gamma)
+    return q
+
+
+def _blended(row: Array, frequencies: Array, beta: Any) -> Array:
+    row = row.copy()
+    TLearning().rule(row, frequencies, beta)
+    return row
+
+
+@claim(name="tlearning.q-update", families="deterministic", actions=(1, 3), inputs={"alpha": Number("1/10", 1)})
+def printed_update_keeps_the_optimum(mdp: MDP, alpha: Any) -> Any:
+    """Q* is a fixed point of Q ← Q + α(Q − R) + γ max Q(s', ·)."""
+
+    def printed(q: Array) -> Array:
+        return q + alpha * (q - mdp.rewards) + mdp.gamma * mdp.transitions @ q.max(-1)
+
+    best, iterates = solve(mdp).q, [0 * mdp.rewards]
+    for _ in range(3):
+        iterates.append(printed(iterates[-1]))
+    return equal(printed(best), best, **{"the first entry, from Q = 0": [q[0, 0] for q in iterates]})
+
+
+@claim(name="tlearning.information-loss", actions=(1, 3))
+def values_determine_the_reward(mdp: MDP) -> Any:
+    """An MDP with the same Q* has the same rewards. The one tried here ends at once, and pays Q*."""
+    q = solve(mdp).q
+    twin = MDP(0 * mdp.transitions, q, mdp.gamma, ends=0 * mdp.ends + 1)
+    assume(equal(solve(twin).q, q))
+    return equal(mdp.rewards, twin.rewards, **{"Q* of both": q})
+
+
+@claim(
+    name="tlearning.locality-needed",
+    rewards=(0, 1),
+    actions=(1, 3),
+    inputs={"local": Table("ss", 0, 1, integer=True)},
+)
+def any_locality_will_do(mdp: MDP, local: Array) -> Any:
+    """Backing up over L(s) = {s' : local[s, s'] = 1} leads to Q*."""
+    kept = mdp.transitions * local[:, None]
+    cut = MDP(kept, mdp.rewards * (kept.sum(-1) + mdp.ends), mdp.gamma, ends=1 - kept.sum(-1))
+    q, near = solve(cut).q, localities(mdp.n_states, lambda s: np.flatnonzero(local[s]).tolist())
+    assume(equal(_backed_up(mdp, q, mdp.rewards, near), q))
+    return equal(q, solve(mdp).q)
+
+
+@claim(name="tlearning.frequency-biased", states=(1, 3), actions=1, start="state")
+def frequencies_are_unbiased(mdp: MDP) -> Any:
+    """Along one trajectory of two steps, the start state's frequency ratios have the mean P."""
+    start, mean = mdp.start.argmax(), zeros(mdp.n_states + 1, mdp.rewards)
+    for path in paths(mdp, uniform(mdp), horizon=2):
+        seen = np.minimum(path.next_states[path.states == start], mdp.n_states)
+        counts = like(np.bincount(seen, minlength=len(mean)), mean)
+        to_frequencies(counts, len(seen))
+        mean += path.probability * counts
+    return equal(mean, true_model(mdp)[start, 0], **{"mean ratios, the end last": mean})
+
+
+@claim(name="tlearning.constant-beta", actions=(1, 3), inputs={"beta": Number(0, "99/100")})
+def constant_beta_converges(mdp: MDP, beta: Any) -> Any:
+    """With batches of one transition, the mean squared error of the model's first entry tends to 0."""
+    truth = true_model(mdp)[0, 0]
+    batches = like(np.eye(len(truth)), truth)
+
+    def next_error(error: int) -> Any:
+        return truth @ [(_blended(truth + error, batch, beta)[0] - truth[0]) ** 2 for batch in batches]
+
+    # The rule is affine and a batch is unbiased, so one update takes a squared error v to kept·v + fresh.
+    fresh, kept = next_error(0), next_error(1) - next_error(0)
+    assume(less_than(kept, 1))
+    return equal(fresh / (1 - kept), 0, **{"share of the squared error kept": kept, "added by each batch": fresh})
+
+
+@claim(name="tlearning.product-of-expectations", rewards=(0, 1), actions=(1, 3), inputs={"other": Perturbed()})
+def expectation_factors(mdp: MDP, other: MDP) -> Any:
+    """If the model is either of two, each as likely, the mean of their Q* is the Q* of their mean."""
+    first, second = solve(mdp).q, solve(other).q
+    mean = mdp.replace(transitions=(mdp.transitions + other.transitions) / 2)
+    return equal((first + second) / 2, solve(mean).q, **{"Q* of the first": first, "Q* of the other": second})
+
+
+@claim(name="tlearning.one-backup", states=(1, 3), inputs={"other": Rewards()})
+def one_backup_is_enough(mdp: MDP, other: Array) -> Any:
+    """With the true model, two rewards in turn and one backup for each, the greedy policy is optimal at some turn."""
+    rewards, states = (mdp.rewards, other), mdp.n_states
+    # The cycle that the backups settle in is Q* of the MDP that also counts the turn.
+    rows = np.block([[[0 * mdp.transitions, mdp.transitions]], [[mdp.transitions, 0 * mdp.transitions]]])
+    turns = MDP(rows, np.concatenate(rewards), mdp.gamma, ends=np.concatenate([mdp.ends, mdp.ends]))
+    cycle = solve(turns).q.reshape(2, states, -1)
+    losses = []
+    for reward, q, earlier in zip(rewards, cycle, cycle[::-1]):
+        assume(equal(_backed_up(mdp, earlier, reward), q))
+        current = mdp.replace(rewards=reward)
+        losses.append(solve(current).objective - evaluate(current, greedy(mdp, q)).objective)
+    working = {"Q after the first reward": cycle[0], "Q after the other": cycle[1], "value lost at each": losses}
+    return at_least(0, min(losses), **working)
+
+
+@claim(
+    name="tlearning.state-visits",
+    families=("deterministic", "continuing"),
+    start="state",
+    rewards=(0, 1),
+    unavailable=True,
+    inputs={"behaviour": Policy(deterministic=True)},
+)
+def visiting_states_is_enough(mdp: MDP, behaviour: Array) -> Any:
+    """If the behaviour goes round every state for ever, the learnt model has the true optimal values."""
+    moves = {s: (a, successor) for s, a, successor, _ in deterministic_steps(mdp) if behaviour[s, a]}
+    lap = [int(mdp.start.argmax())]
+    for _ in mdp.states:
+        lap.append(moves[lap[-1]][1])
+    assume(lap[-1] == lap[0] and len(set(lap)) == mdp.n_states)
+    agent = TLearning(learns_reward=True, sweeps=1).memory(mdp.rounded, 1, 1)
+    model, rewards, truth = like(agent.model[0], mdp.rewards), like(agent.rewards[0], mdp.rewards), true_model(mdp)
+    for s, (a, _) in moves.items():  # The first batch of a pair has β = 0, and later ones repeat it.
+        model[s, a] = _blended(model[s, a], truth[s, a], 0)
+        rewards[s, a : a + 1] = _blended(rewards[s, a : a + 1], mdp.rewards[s, a : a + 1], 0)
+    learnt = solve(mdp.replace(transitions=model[..., :-1], rewards=rewards))
+    return equal(learnt.v, solve(mdp).v, **{"learnt Q": learnt.q})

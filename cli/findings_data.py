@@ -1,0 +1,49 @@
+"""Findings as JSON and as Markdown."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from ..checkers.findings import Finding
+from ..checkers.papers import TOPICS
+from ..checkers.witness_files import witness_to_json
+from .output import printable
+
+
+def finding_to_json(finding: Finding) -> dict[str, Any]:
+    entry = finding.entry
+    described = ("paper", "section", "statement", "reading", "note", "kind", "repair")
+    return {
+        "id": entry.id,
+        "verdict": finding.verdict,
+        "expected": entry.expected,
+        **{name: getattr(entry, name) or None for name in described},
+        "evidence": finding.evidence,
+        "cases": finding.cases,
+        "witness": finding.witness and witness_to_json(finding.witness),
+    }
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_|<\[&])", r"\\\1", printable(text))
+
+
+def _row(finding: Finding) -> str:
+    entry = finding.entry
+    verdict = str(finding.verdict)
+    if not finding.as_expected:
+        verdict = f"**{verdict}**, but {entry.expected} was expected"
+    elif entry.kind:
+        verdict = f"**{verdict}**: {entry.kind}. See `{entry.repair}`"
+    name = f"`{entry.id}`" if entry.paper else _escaped(entry.id)
+    return f"| {name} | {entry.section} | {_escaped(entry.statement)} | {verdict} |"
+
+
+def markdown_tables(findings: Sequence[Finding]) -> str:
+    """One table a topic. It leaves out the figures that vary with the seed."""
+    header = "| Claim | Section | Statement | Verdict |\n|---|---|---|---|"
+    return "\n\n".join(
+        "\n".join([f"### {TOPICS.get(topic) or _escaped(topic)}", "", header, *map(_row, group)])
+        for topic, group in groupby(findings, lambda finding: finding.entry.topic)
+    )
