@@ -8,21 +8,23 @@ import io
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from functools import cache
 from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..tables import Row, from_rows
-from .cells import NumberCells, truth, whole_number_names
+from .cells import NumberCells, truth
+from .names import near_twins, whole_number_names
 from .reading import Loaded, excerpt, refuse_many_rows
 
 MAX_TITLE_LINES = 50
 MAX_COLUMNS = 1_000
 
-_HEADINGS = {
+_HEADINGS = {  # In the order of a Row's fields.
     "from": "from state s source fromstate statefrom currentstate idstatefrom",
     "action": "action a idaction",
     "to": "to next nextstate successor s' target tostate stateto idstateto",
@@ -50,30 +52,21 @@ def read_csv(data: bytes, exact: bool) -> Loaded:
     records = list(_records(lines, header, columns))
     if not records:
         raise InputError(f"there are no transitions below the header on line {header.line}")
-    line, *by_column = zip(*records)
-    cells = dict(zip(columns, by_column))
-    state_name = whole_number_names({*cells["from"], *cells["to"]})
-    action_name = whole_number_names(set(cells["action"]))
-    chances, rewards, ends = (cells.get(role, ("",) * len(line)) for role in ("probability", "reward", "ends"))
-    numbers = NumberCells(set(chances), set(rewards), header.separator)
-
-    rows = []
-    for at, state, action, to, chance, reward, flag in zip(line, *(cells[k] for k in _NAMES), chances, rewards, ends):
-        try:
-            values = numbers.read(chance or "1", "probability"), numbers.read(reward or "0", "reward"), truth(flag)
-        except InputError as error:
-            raise InputError(f"line {at}, state {state!r}, action {action!r}, {error}") from None
-        rows.append(Row(state_name[state], action_name[action], state_name[to], *values))
-
-    states = dict.fromkeys(row.state for row in rows)
-    _refuse_near_twins(rows, line)
+    cells = {role: [record[i] for record in records] for i, role in enumerate(["line", *columns])}
+    rows = _rows(cells, header.separator)
+    if twins := near_twins(rows):
+        one, other = (f"{name!r} on line {cells['line'][row]}" for name, row in twins.items())
+        raise InputError(f"is state {one} the same as {other}? Spell them alike, or make them differ by more.")
+    acting = dict.fromkeys(row.state for row in rows)
     indexed = _plain(header.cells[columns["from"]]) == "idstatefrom"  # CRAAM's ids are indices, in any row order.
+    states = sorted(acting, key=_by_number) if indexed else list(acting)
     mdp = from_rows(
         rows,
         1,
-        terminal=[row.successor for row in rows if row.successor not in states],
-        states=sorted(states, key=_by_number) if indexed else (),
-        actions=sorted(set(action_name.values()), key=_by_number) if indexed else (),
+        states[0],
+        terminal=[row.successor for row in rows if row.successor not in acting],
+        states=states,
+        actions=sorted({row.action for row in rows}, key=_by_number) if indexed else (),
         exact=exact,
     )
     return Loaded(
@@ -82,8 +75,29 @@ def read_csv(data: bytes, exact: bool) -> Loaded:
         start_defaulted=True,
         terminals_inferred=True,
         ignored_columns=ignored,
-        blank_cells=sum(cells.get(role, ()).count("") for role in ("probability", "reward")),
+        blank_cells=sum(cells.get(role, []).count("") for role in ("probability", "reward")),
     )
+
+
+def _rows(cells: dict[str, list[Any]], separator: str) -> list[Row]:
+    blank = [""] * len(cells["line"])
+    state, action = whole_number_names({*cells["from"], *cells["to"]}), whole_number_names(set(cells["action"]))
+    numbers = NumberCells(set(cells.get("probability", ())), set(cells.get("reward", ())), separator)
+
+    def column(role: str, read: Callable[[str], Any]) -> Iterator[Any]:
+        """Each distinct cell is read once."""
+        texts = cells.get(role, blank)
+        values = dict.fromkeys(texts)
+        for text in values:
+            try:
+                values[text] = read(text)
+            except InputError as error:
+                line, source, taken = (cells[key][texts.index(text)] for key in ("line", "from", "action"))
+                raise InputError(f"line {line}, state {source!r}, action {taken!r}, {error}") from None
+        return map(values.get, texts)
+
+    readers: list[Any] = [state.get, action.get, state.get, numbers.probability, numbers.reward, truth]
+    return list(map(Row, *map(column, _HEADINGS, readers)))
 
 
 def _text(data: bytes) -> str:
@@ -142,47 +156,26 @@ def _columns(header: _Header) -> tuple[dict[str, int], tuple[str, ...]]:
     return columns, tuple(others)
 
 
-def _records(lines: io.StringIO, header: _Header, columns: dict[str, int]) -> Iterator[list[Any]]:
+def _records(lines: io.StringIO, header: _Header, columns: dict[str, int]) -> Iterator[tuple[Any, ...]]:
     """The line number, then the cells of `columns`, for each row that holds a transition."""
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
-    indices = list(columns.values())
-    needed, width = max(indices) + 1, max(i for i, cell in enumerate(header.cells) if cell) + 1
-    headings = [header.cells[i] for i in indices]
+    pick, named = itemgetter(*columns.values()), itemgetter(*map(list(columns).index, _NAMES))
+    needed, width = max(columns.values()) + 1, max(i for i, cell in enumerate(header.cells) if cell) + 1
+    headings = pick(header.cells)
     stripped = cache(str.strip)  # Equal cells then share one string.
     line = header.line + 1
     try:
         for row in reader:
             at, line = line, header.line + reader.line_num + 1
-            if len(row) > width and re.fullmatch(r"[-+.,\d]+", row[width].strip()):
-                raise InputError(
-                    f"line {at} has a number beyond the last column. If it has a decimal comma, write a point."
-                )
-            cells = [stripped(row[i]) for i in indices] if len(row) >= needed else []
-            if cells and all(row[columns[role]].strip() for role in _NAMES):
+            if len(row) > width and re.fullmatch(r"[-+.,\d]*\d", row[width].strip()):
+                raise InputError(f"line {at} has a number beyond the last column. For a decimal comma, write a point.")
+            if len(row) >= needed and all(named(cells := tuple(map(stripped, pick(row))))):
                 if cells != headings:
-                    yield [at, *cells]
+                    yield at, *cells
             elif (text := "".join(row).strip()) and not text.startswith(("#", "```")):
-                gap = next(
-                    role for role, i in columns.items() if i >= len(row) or (role in _NAMES and not row[i].strip())
-                )
-                raise InputError(f"line {at} has no {gap!r} cell: {excerpt(header.separator.join(row))}")
+                gaps = (k for k, i in columns.items() if i >= len(row) or (k in _NAMES and not row[i].strip()))
+                raise InputError(f"line {at} has no {next(gaps)!r} cell: {excerpt(header.separator.join(row))}")
+            if at != line - 1 and any(x.count(header.separator) >= needed - 1 for x in "".join(row).split("\n")[1:]):
+                raise InputError(f"line {at}: a quote is left open, and takes in the rows below it")
     except csv.Error as error:
         raise InputError(f"line {line}: {error}. Is a quote left open?") from None
-
-
-def _refuse_near_twins(rows: list[Row], lines: tuple[int, ...]) -> None:
-    """A slip such as "Home" for "home" would make a new state, which has no way in or no way out."""
-    first_line: dict[str, int] = {}
-    for row, line in zip(rows, lines):
-        first_line.setdefault(row.state, line)
-        first_line.setdefault(row.successor, line)
-    connected = {row.state for row in rows} & {row.successor for row in rows}
-    seen: dict[str, str] = {}
-    for name, line in first_line.items():
-        folded = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).casefold().rstrip(".")
-        twin = seen.setdefault(folded, name)
-        if twin != name and not {twin, name} <= connected:
-            raise InputError(
-                f"line {line}: is state {name!r} the same as {twin!r} on line {first_line[twin]}? "
-                "Spell them alike, or give them names that differ by more."
-            )

@@ -145,7 +145,12 @@ def _typed(x: Array, as_exact: bool) -> Array:
     """In the MDP's number type. What is not finite stays a float, so that validation can name its place."""
     if not as_exact or not (is_exact(x) or np.isfinite(approximate(x)).all()):
         return approximate(x)
-    return simplest(x) if x.dtype.kind == "f" and x.itemsize >= 8 else exact(x)
+    return simplest(_as_printed(x)) if x.dtype.kind == "f" else exact(x)
+
+
+def _as_printed(x: Array) -> Array:
+    """float32's 0.1 as float64's 0.1, which a plain cast would make 0.10000000149."""
+    return x.astype(str).astype(float) if x.dtype.kind == "f" and x.itemsize < 8 else x
 
 
 def _build(
@@ -156,7 +161,9 @@ def _build(
         refuse_many_rows(nonzero if ends is None else transitions.size, "transitions in exact arithmetic")
     if ends is not None or (not as_exact and nonzero > SPARSE_SHARE * transitions.size):
         if is_exact(transitions) and not is_exact(rewards):  # −inf has no exact form.
-            rewards = np.where(offered.reshape(offered.shape + (1,) * (rewards.ndim - 2)), rewards, 0)
+            rewards = np.where(offered if rewards.ndim == 2 else offered[..., None], rewards, 0)
+        if as_exact and ends is not None:
+            transitions, rewards, ends = map(_as_printed, (transitions, rewards, ends))
         mdp = MDP(transitions, rewards, 1, ends=ends, available=offered, **names._asdict())
         return mdp.to_exact() if as_exact else mdp.to_float()
     state, action, successor = np.nonzero((transitions != 0) & offered[..., None])

@@ -97,13 +97,14 @@ def from_table(table: Any, exact: bool, start: Any = None, time_limit: int | Non
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"P[s][a] must list (probability, successor, reward, terminated): {error}") from None
     refuse_many_rows(len(rows))
-    acting = {row.state for row in rows}
+    if not (acting := {row.state for row in rows}):
+        raise InputError("there are no transitions")
     # A state that the table gives no action, or names only as where an episode ends.
     terminal = [str(state) for state, _ in _items(table)] + [row.successor for row in rows if row.ends]
     mdp = from_rows(
         rows,
         1,
-        0 if chances is None else {state: chance for state, chance in chances.items() if chance},
+        rows[0].state if chances is None else {state: chance for state, chance in chances.items() if chance},
         terminal=[state for state in terminal if state not in acting],
         exact=False,
     )

@@ -15,6 +15,7 @@ from ..mdp import MDP
 from ..rational import Rational
 from ..tables import Row, from_rows, to_rows
 from ..writing import write_atomically
+from .names import near_twins
 from .numbers import parse_number
 from .reading import Loaded, excerpt, located, read_bytes, refuse_many_rows
 
@@ -104,30 +105,17 @@ def mdp_from_json(document: Any, exact: bool = True) -> MDP:
 def from_document(document: Any, exact: bool) -> Loaded:
     file = _validated(document)
     terminal = _names(file.terminal if isinstance(file.terminal, list) else [file.terminal])
-    rows = _without_terminal_loops([_row(i, t) for i, t in enumerate(file.transitions)], set(terminal))
+    ending = set(terminal)
+    rows = _without_terminal_loops([_row(i, t) for i, t in enumerate(file.transitions)], ending)
+    states, actions = [name for name in _names(file.states) if name not in ending], _names(file.actions)
+    _check_names(rows, states, actions)
     if isinstance(file.start, dict):
         chances = {name: parse_number(chance, f"start, state {name!r}") for name, chance in file.start.items()}
-        start: Any = {name: chance for name, chance in chances.items() if chance or name not in terminal}
+        start: Any = {name: chance for name, chance in chances.items() if chance or name not in ending}
     else:
-        start = 0 if file.start is None else str(file.start)
-    for key, listed, used in (
-        ("states", file.states, {row.state for row in rows}.union(terminal)),
-        ("actions", file.actions, {row.action for row in rows}),
-    ):
-        if listed and (strays := used.difference(_names(listed), terminal if key == "states" else ())):
-            raise InputError(f"{min(strays)!r} has transitions, but is not listed under {key!r}")
-        if key == "states" and (idle := set(_names(listed)) - used):
-            raise InputError(f"state {min(idle)!r} needs transitions, or to be listed as terminal")
-    ending = set(terminal)
-    mdp = from_rows(
-        rows,
-        1 if file.gamma is None else parse_number(file.gamma, "gamma"),
-        start,
-        terminal=terminal,
-        states=[name for name in _names(file.states) if name not in ending],
-        actions=_names(file.actions),
-        exact=exact,
-    )
+        start = (states or [rows[0].state])[0] if file.start is None else str(file.start)
+    gamma = 1 if file.gamma is None else parse_number(file.gamma, "gamma")
+    mdp = from_rows(rows, gamma, start, terminal=terminal, states=states, actions=actions, exact=exact)
     return Loaded(mdp, gamma_defaulted=file.gamma is None, start_defaulted=file.start is None)
 
 
@@ -151,6 +139,20 @@ def _validated(document: Any) -> _File:
 
 def _names(names: Iterable[str | int]) -> list[str]:
     return list(map(str, names))
+
+
+def _check_names(rows: list[Row], states: list[str], actions: list[str]) -> None:
+    """Hold the rows to the lists of names, if the file has them. Otherwise look for a likely slip."""
+    if not (acting := {row.state for row in rows}):
+        raise InputError("there are no transitions")
+    for key, listed, used in ("states", states, acting), ("actions", actions, {row.action for row in rows}):
+        if listed and (strays := used.difference(listed)):
+            raise InputError(f"{min(strays)!r} has transitions, but is not listed under {key!r}")
+    if idle := set(states) - acting:
+        raise InputError(f"state {min(idle)!r} needs transitions, or to be listed as terminal")
+    if not states and (twins := near_twins(rows)):
+        one, other = (f"{name!r} in transitions[{row}]" for name, row in twins.items())
+        raise InputError(f"is state {one} the same as {other}? Spell them alike, or list the states under 'states'.")
 
 
 def _row(index: int, t: _Transition) -> Row:
@@ -180,6 +182,8 @@ def mdp_to_json(mdp: MDP) -> dict[str, Any]:
     document["start"] = start if len(start) > 1 else min(start)
     if mdp.terminals != ("end",) or any(row.successor == "end" for row in rows):
         document["terminal"] = list(mdp.terminals)
+    if near_twins(rows):
+        document["states"] = list(mdp.states)
     if tuple(dict.fromkeys(row.action for row in rows)) != mdp.actions:
         document["actions"] = list(mdp.actions)
     return document | {"transitions": list(map(_transition, rows))}
