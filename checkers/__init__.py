@@ -1,5 +1,6 @@
 """Claims, the search for their counterexamples, the two papers' ledger, and audits of update rules."""
 
+from .auditing import Audit, Rollout, RuleError, Unrepeatable, assert_unbiased, audit, jax_loss, torch_loss
 from .claims.claim import Claim, claim
 from .claims.comparisons import assume, at_least, at_most, equal, less_than
 from .claims.inputs import Distribution, Integer, Number, Perturbed, Policy, Rewards, Table
@@ -11,7 +12,8 @@ from .verdicts import Verdict
 from .witness_files import replay, save_witness
 
 __all__ = [
-    "Claim", "Distribution", "Entry", "Finding", "Integer", "Number", "Perturbed", "Policy", "Rewards", "Search",
-    "Table", "Verdict", "Witness", "assume", "at_least", "at_most", "claim", "equal", "less_than", "replay",
-    "save_witness", "search", "verify",
+    "Audit", "Claim", "Distribution", "Entry", "Finding", "Integer", "Number", "Perturbed", "Policy", "Rewards",
+    "Rollout", "RuleError", "Search", "Table", "Unrepeatable", "Verdict", "Witness", "assert_unbiased", "assume",
+    "at_least", "at_most", "audit", "claim", "equal", "jax_loss", "less_than", "replay", "save_witness", "search",
+    "torch_loss", "verify",
 ]  # fmt: skip

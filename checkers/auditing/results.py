@@ -1,0 +1,165 @@
+"""What an audit finds, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...models import MDP, Array, approximate
+from .calling import norm
+from .probes import Probe
+
+GRADES = ("exact", "rescaled", "biased", "downhill")  # From best to worst.
+
+CAUSES = {
+    "missing-discount": "the step at time t is not weighted by γ^t",
+    "double-discount": "the step at time t is weighted by γ^t twice, as when a return is discounted from the start",
+    "discount-not-reset": "γ^t counts from the start of the rollout, not of the episode",
+    "wrong-discount": "returns are discounted by something other than γ",
+    "time-limit-as-end": "a time limit is taken as the end of the episode, with no bootstrap from next_values",
+    "cut-as-end": "the last step of the rollout is taken as the end of its episode, with no bootstrap from next_values",
+    "episode-leak": "returns, values or traces leak across the end of an episode",
+    "length-normalisation": "the update is divided by a number of steps, which depends on the actions",
+    "random-episode-count": "the update is divided by the number of episodes in a cut, which depends on the actions",
+    "episode-centring": "returns are centred on their own episode's mean",
+    "own-sample-baseline": "the baseline is a mean that includes the sample itself",
+    "std-normalisation": "advantages are divided by their own standard deviation",
+    "averaged-log-probs": "log-probabilities are averaged or summed before each is weighted by its own return",
+    "wrong-sign": "the sign is reversed, as in the gradient of a loss",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """COACH's bias in two parts, which add up to its expected update less the gradient."""
+
+    missing_discount: Array  # From leaving out γ^t.
+    wrong_discount: Array  # From then putting λ for γ.
+
+
+@dataclass(frozen=True, eq=False)
+class Leak:
+    """Adding `amount` to the later episodes' `changed` moves the expected update of the first episode's steps."""
+
+    changed: str  # "rewards" or "values"
+    amount: float
+    before: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Exhibit:
+    """A rule's expected update beside the reference, on one probe. Both are shaped like θ.
+
+    The update of a built-in agent is exact, and a user's is in floats. With a `leak`, both vectors cover only the
+    first episode's steps, and `expected_update` is the one after the change.
+    """
+
+    probe: Probe
+    expected_update: Array
+    gradient: Array
+    averaged: bool = False  # Whether `gradient` is the mean over the episodes, and not their sum.
+    split: Split | None = None
+    leak: Leak | None = None
+
+    @property
+    def mdp(self) -> MDP:
+        return self.probe.mdp
+
+    @property
+    def policy(self) -> Array:
+        return self.probe.policy
+
+    @property
+    def features(self) -> Array | None:
+        return self.probe.features
+
+    @property
+    def angle(self) -> float | None:
+        """In degrees, or None if either vector is 0."""
+        u, g = (approximate(x).ravel() for x in (self.expected_update, self.gradient))
+        if not (u.any() and g.any()):
+            return None
+        u, g = u / norm(u), g / norm(g)
+        return float(np.degrees(2 * np.arctan2(norm(u - g), norm(u + g))))
+
+
+@dataclass(frozen=True, eq=False)
+class ScenarioResult:
+    """The result of one scenario."""
+
+    scenario: str
+    grade: str
+    causes: tuple[str, ...]
+    example: Exhibit  # The first probe, or the user's MDP.
+    witness: Exhibit | None  # The smallest probe found that shows the grade. None if it is exact.
+    error: float  # The largest distance from the reference, as a share of the mean size of an update.
+    multiples: Mapping[int, float]  # If rescaled: for each `Probe.size`, the multiple of the reference.
+    discounted: bool  # False where an allowed missing γ^t moved the reference.
+    probes: int
+    rollouts: int  # 0 where a closed form was used.
+    parallel: bool = False  # Whether it is a positive multiple on each probe, though perhaps not the same one.
+    return_discount: tuple[float, int] | None = None  # (c, k), where returns are discounted by c·γ^k and not by γ.
+    needs_exact_critic: bool = False
+    gae_lambda: float | None = None  # The GAE(λ) that it matches under a wrong critic.
+    reads_terminal_values: bool = False  # Whether it relies on `next_values` being 0 where an episode terminated.
+    leaks: bool = False  # Whether later episodes move the expected update of an earlier one's steps.
+
+    @property
+    def unbiased(self) -> bool:
+        return self.grade in ("exact", "rescaled")
+
+    @property
+    def exhibit(self) -> Exhibit:
+        return self.witness or self.example
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """A finding for each scenario. Its own grade, vectors and witness are those of the first with the worst grade."""
+
+    rule: str
+    findings: tuple[ScenarioResult, ...]
+    tolerance: float
+    allowed: tuple[str, ...] = ()
+    feedback: str = "reward"
+    lam: Any = None  # COACH's λ.
+    generated: bool = True  # False on a user's MDP.
+
+    def __getitem__(self, scenario: str) -> ScenarioResult:
+        return {finding.scenario: finding for finding in self.findings}[scenario]
+
+    def __bool__(self) -> bool:
+        return self.unbiased
+
+    def __repr__(self) -> str:
+        return f"Audit(rule={self.rule!r}, grade={self.grade!r}, causes={self.causes})"
+
+    @property
+    def worst(self) -> ScenarioResult:
+        return max(self.findings, key=lambda finding: GRADES.index(finding.grade))
+
+    @property
+    def grade(self) -> str:
+        return self.worst.grade
+
+    @property
+    def unbiased(self) -> bool:
+        return self.worst.unbiased
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """Of every scenario."""
+        return tuple(cause for cause in CAUSES if any(cause in finding.causes for finding in self.findings))
+
+    @property
+    def witness(self) -> Exhibit | None:
+        return self.worst.witness
+
+    @property
+    def expected_update(self) -> Array:
+        return self.worst.exhibit.expected_update
+
+    @property
+    def gradient(self) -> Array:
+        return self.worst.exhibit.gradient

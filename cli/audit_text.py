@@ -1,0 +1,182 @@
+"""An audit in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..checkers.auditing import CAUSES, Audit, Exhibit, ScenarioResult
+from ..models import Array, approximate
+from .mdp_text import heading, mdp_rows
+from .output import number, say, table
+
+DIGITS = 7  # Enough to show the smallest bias that the default tolerance catches.
+ROWS = 24  # Of a table of parameters. The JSON has them all.
+LONGEST = 24  # A longer fraction is shown as a decimal.
+STYLES = {"exact": "bold green", "rescaled": "bold green", "biased": "bold yellow", "downhill": "bold red"}
+
+
+def reference_name(result: Audit, finding: ScenarioResult) -> str:
+    if not finding.discounted:
+        return "the gradient without γ^t"
+    if finding.scenario in ("time-limit", "cut"):
+        return "the gradient's terms for the steps taken"
+    return "the gradient of the discounted feedback" if result.feedback.startswith("policy") else "the gradient"
+
+
+def explanation(result: Audit, finding: ScenarioResult) -> list[str]:
+    """The sentences that explain one scenario's result, as plain text."""
+    return [_grade(result, finding), *_causes(result, finding), *_critic(finding), _evidence(result, finding)]
+
+
+def _grade(result: Audit, finding: ScenarioResult) -> str:
+    reference = reference_name(result, finding)
+    if finding.example.probe.episodes > 1:
+        reference += f", {'averaged' if finding.example.averaged else 'summed'} over the episodes"
+    if finding.grade == "exact":
+        return f"The expected update equals {reference}."
+    if finding.grade == "rescaled":
+        unit = "steps" if finding.scenario == "cut" else "episodes"
+        several = len(finding.multiples) > 1
+        multiples = [f"{c:.6g}" + f" with {n} {unit}" * several for n, c in finding.multiples.items()]
+        return f"The expected update is a positive multiple of {reference}: {', '.join(multiples)}."
+    if finding.grade == "downhill":
+        return f"The expected update is not {reference}, and on the MDP below it lowers the objective."
+    if finding.exhibit.leak:
+        return "With the true critic its mean is right, but later episodes move the update of an earlier one's steps."
+    if finding.parallel:
+        return (
+            f"The expected update is a multiple of {reference}, but not the same one on every probe. "
+            "If the multiple depends only on γ, --gamma fixes it."
+        )
+    return f"The expected update points in another direction than {reference}."
+
+
+def _causes(result: Audit, finding: ScenarioResult) -> Iterator[str]:
+    for cause in finding.causes:
+        detail = ""
+        if cause == "wrong-discount" and finding.return_discount:
+            c, k = finding.return_discount
+            factors = [f"{c:.6g}"] * (c != 1 or not k) + ["γ" + "²" * (k - 1)] * (k > 0)
+            detail = f", here by {'λ = ' * (result.lam is not None)}{'·'.join(factors)}"
+            if not k and result.lam is None and result.generated:
+                detail += f". If the rule is meant only for that γ, give --gamma {c:.6g}"
+        elif cause == "missing-discount" and result.lam is None:
+            detail = ". Many libraries choose this: --allow missing-discount checks everything else"
+        yield f"{cause}: {CAUSES[cause]}{detail}."
+    if not finding.causes and not finding.unbiased:
+        yield "No known fault matches it."
+
+
+def _critic(finding: ScenarioResult) -> Iterator[str]:
+    if finding.needs_exact_critic:
+        text = "It depends on an exact critic: a wrong one moves its mean, as is normal for a rule that bootstraps."
+        if finding.gae_lambda is not None:
+            text += f" {'Otherwise it' if finding.causes else 'It'} matches GAE(λ = {finding.gae_lambda:.4g})."
+        yield text
+    elif finding.rollouts:
+        yield "It does not depend on an exact critic."
+    if finding.reads_terminal_values:
+        yield "It relies on next_values being 0 where an episode terminated. Mask a learned critic there."
+
+
+def _evidence(result: Audit, finding: ScenarioResult) -> str:
+    if not finding.rollouts:
+        return "Computed in closed form."
+    where = f"{finding.probes} probes" if result.generated else "your MDP"
+    text = f"Checked on all {finding.rollouts:,} rollouts of {where}"
+    if finding.grade == "rescaled" or finding.exhibit.leak:
+        return f"{text}, to a tolerance of {result.tolerance:g}."
+    return f"{text}. Largest error: {finding.error:.2g} of the mean size of an update (tolerance {result.tolerance:g})."
+
+
+def _short(x: Any) -> str:
+    text = number(x, DIGITS)
+    return text if len(text) <= LONGEST else number(float(x), DIGITS)
+
+
+def setting_text(exhibit: Exhibit) -> str:
+    probe = exhibit.probe
+    kind = {"time-limit": "time limit", "cut": "cut after step"}.get(probe.scenario, "episodes end at step")
+    parts = [heading(probe.mdp)] if np.count_nonzero(probe.mdp.start) <= 8 else [f"γ = {number(probe.mdp.gamma)}"]
+    parts += [f"{probe.episodes} episodes"] * (probe.episodes > 1) + [f"{kind} {probe.horizon}"] * bool(probe.horizon)
+    return ", ".join(parts)
+
+
+def probe_rows(exhibit: Exhibit) -> list[list[str]]:
+    """The header, then a row for each action, with the policy and its features."""
+    probe = exhibit.probe
+    told = {} if probe.feedback == "reward" else {"feedback": probe.task.rewards}
+    rows = list(mdp_rows(probe.mdp, {**told, "policy": probe.policy}))
+    if probe.features is None:
+        return rows
+    features = [", ".join(map(number, row)) for row in probe.features[probe.mdp.available]]
+    return [[*row, cell] for row, cell in zip(rows, ["features", *features])]
+
+
+def vector_rows(exhibit: Exhibit, reference: str = "gradient") -> list[list[str]]:
+    """The header, then a row for each parameter: of a large table, those where the two vectors differ most."""
+    columns: dict[str, Array] = {"expected update": exhibit.expected_update, reference: exhibit.gradient}
+    if leak := exhibit.leak:
+        change = f"with {leak.amount:g} added to later {leak.changed}"
+        columns = {reference: exhibit.gradient, "first episode's update": leak.before, change: exhibit.expected_update}
+    if split := exhibit.split:
+        columns |= {"bias from no γ^t": split.missing_discount, "bias from λ for γ": split.wrong_discount}
+    mdp = exhibit.mdp
+    if exhibit.features is None:
+        choices = mdp.available & (mdp.available.sum(-1, keepdims=True) > 1)
+        places = {(s, a): f"{mdp.states[s]}, {mdp.actions[a]}" for s, a in np.argwhere(choices).tolist()}
+    else:
+        places = {(k,): f"θ{k}" for k in range(len(exhibit.gradient))}  # type: ignore[misc]
+    gap = abs(approximate(exhibit.expected_update - exhibit.gradient)) + 1e-6 * abs(approximate(exhibit.gradient))
+    shown = sorted(sorted(places, key=lambda index: -gap[index])[:ROWS])
+    rows = [[places[index], *(_short(x[index]) for x in columns.values())] for index in shown]
+    if len(places) > ROWS:
+        rows.append([f"and {len(places) - ROWS:,} more", *[""] * len(columns)])
+    return [["parameter", *columns], *rows]
+
+
+def angle_text(exhibit: Exhibit) -> str:
+    text = (
+        "One of the two is zero." if exhibit.angle is None else f"Angle between them: {round(exhibit.angle, 4):.4g}°."
+    )
+    if exhibit.split and exhibit.gradient.any():
+        lengths = [np.linalg.norm(approximate(x)) for x in (exhibit.gradient, *vars(exhibit.split).values())]
+        shares = [f"{100 * length / lengths[0]:,.0f}%" for length in lengths[1:]]
+        text += (
+            f" The missing γ^t moves it by {shares[0]} of the gradient's length, and λ in place of γ by {shares[1]}."
+        )
+    return text
+
+
+def print_exhibit(title: str, exhibit: Exhibit, reference: str, with_mdp: bool) -> None:
+    say(f"\n{title}: {setting_text(exhibit)}", style="bold")
+    for header, *rows in [*([probe_rows(exhibit)] if with_mdp else []), vector_rows(exhibit, reference)]:
+        say(table(header, rows))
+        say("")
+    if not exhibit.leak:
+        say(angle_text(exhibit))
+
+
+def print_audit(result: Audit) -> None:
+    settings = [f"λ = {number(result.lam)}"] if result.lam is not None else []
+    settings += [f"{result.feedback} feedback"] * (result.feedback != "reward")
+    name = result.rule + f" ({', '.join(settings)})" * bool(settings)
+    for k, finding in enumerate(result.findings):
+        say("\n" * (k > 0) + f"{name}, scenario {finding.scenario}: {finding.grade}", style=STYLES[finding.grade])
+        for sentence in explanation(result, finding):
+            say(sentence)
+        is_gradient = finding.discounted and finding.scenario not in ("time-limit", "cut")
+        reference = "gradient" if is_gradient else "reference"
+        if not result.generated:
+            print_exhibit("On this MDP", finding.exhibit, reference, with_mdp=False)
+            continue
+        if len(result.findings) == 1 and (finding.example.split or not finding.witness):
+            print_exhibit("For example", finding.example, reference, with_mdp=True)
+        if finding.witness:
+            what = "on which it goes downhill" if finding.grade == "downhill" else "that shows it"
+            print_exhibit(f"The smallest MDP found {what}", finding.witness, reference, with_mdp=True)
+    if len(result.findings) > 1:
+        say("")
+        rows = [(finding.scenario, finding.grade, ", ".join(finding.causes)) for finding in result.findings]
+        say(table(["scenario", "grade", "causes"], rows))

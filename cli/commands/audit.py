@@ -1,0 +1,71 @@
+"""`mdpcheck audit`: does an update rule follow the policy gradient?"""
+
+import sys
+from contextlib import redirect_stdout
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ..options import MDP_HELP, Gamma, Json, Seed, Start
+from ..output import emit_json, progress, say
+
+SCENARIO_HELP = "episode (the default), batch, group, time-limit, cut or all. It may be repeated."
+HORIZON_HELP = "The most steps in an episode, the time limit, or the length of a cut."
+
+
+def audit(
+    rule: Annotated[str, Argument(metavar="AGENT|FILE.py:NAME", help="coach, e-coach, reinforce, or your own rule.")],
+    scenario: Annotated[list[str] | None, Option(metavar="NAME", help=SCENARIO_HELP)] = None,
+    allow: Annotated[list[str] | None, Option(metavar="FAULT", help="missing-discount: γ^t may be left out.")] = None,
+    gamma: Gamma = None,
+    horizon: Annotated[int | None, Option(min=1, help=HORIZON_HELP)] = None,
+    tolerance: Annotated[float, Option(help="As a share of the mean size of an update.")] = 1e-5,
+    feedback: Annotated[str, Option(metavar="KIND", help="reward, policy, policy-shifted or advantage.")] = "reward",
+    lam: Annotated[str | None, Option("--lambda", metavar="NUMBER", help="COACH's λ. [default: 0.9]")] = None,
+    mdp: Annotated[str | None, Option("--mdp", metavar="MDP", help=f"In place of generated probes. {MDP_HELP}")] = None,
+    policy: Annotated[
+        Path | None, Option(metavar="FILE", help="The policy and features on --mdp, as in a saved witness.")
+    ] = None,
+    start: Start = None,
+    layout: Annotated[str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz.")] = None,
+    seed: Seed = 0,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save the witness, if there is one.")] = None,
+    json: Json = False,
+) -> None:
+    """Compare an update rule's exact mean with the policy gradient. Exits 1 if it is biased."""
+    from ...checkers import auditing
+    from ...checkers.auditing.auditor import load_for_audit
+    from ...checkers.auditing.documents import exhibit_to_json, read_policy
+    from ...models import InputError
+    from ...models.writing import write_atomically
+    from ..audit_text import print_audit
+
+    if mdp is None and (policy or start or layout):
+        raise InputError("--policy, --start and --layout describe your own MDP: give --mdp too")
+    model = None if mdp is None else load_for_audit(mdp, horizon, gamma=gamma, start=start, layout=layout)
+    with progress("Auditing") as advance, redirect_stdout(sys.stderr):  # What a rule prints is no part of the result.
+        result = auditing.audit(
+            rule,
+            scenario or "episode",
+            allow=allow or (),
+            gamma=gamma,
+            horizon=horizon,
+            tolerance=tolerance,
+            mdp=model,
+            policy=read_policy(policy, model) if policy and model else None,
+            feedback=feedback,
+            lam=lam,
+            seed=seed,
+            progress=advance,
+        )
+    if out and result.witness:
+        write_atomically(out, dumps(exhibit_to_json(result.witness, rule), indent=1) + "\n")
+    if json:
+        emit_json(auditing.audit_to_json(result))
+    else:
+        print_audit(result)
+        if out:
+            say(f"Saved the witness to {out}." if result.witness else f"There is no witness to save to {out}.")
+    raise Exit(0 if result.unbiased else 1)
