@@ -1,0 +1,97 @@
+"""What the experiments share: settings with ranges, confidence bands, tuning, and the form of a result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from ...models import Array
+from ...models.agents.base import as_float, check_count, check_range
+from ...models.agents.training import in_threads
+
+CONFIDENCE = 0.95
+REPORTED, TUNING = 0, 1  # Parts of a seed, so that no run that was tuned on is reported.
+
+Progress: TypeAlias = Callable[[int, int], None]  # (done, total)
+T = TypeVar("T")
+
+
+def ranged(default: float, low: float, high: float) -> Any:
+    """A setting. It is a whole number if its default is."""
+    return field(default=default, metadata={"range": (low, high)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            if "range" not in setting.metadata:
+                continue
+            name, value = label(setting.name), getattr(self, setting.name)
+            if isinstance(setting.default, int):
+                check_count(name, value, *setting.metadata["range"])
+            else:
+                check_range(name, value, *setting.metadata["range"])
+                object.__setattr__(self, setting.name, as_float(value))
+
+
+def label(setting: str) -> str:
+    """A setting's name, as the command line spells it."""
+    return "lambda" if setting == "lam" else setting.replace("_", "-")
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """A mean over independent samples, and Student's interval for it at each point."""
+
+    mean: Array
+    low: Array
+    high: Array
+
+    def __getitem__(self, index: Any) -> "Band":
+        return Band(self.mean[index], self.low[index], self.high[index])
+
+    def __format__(self, spec: str) -> str:
+        return f"{self.mean:z{spec}} ± {self.high - self.mean:{spec}}"
+
+
+def band(samples: Any, axis: int = 0) -> Band:
+    from scipy.special import stdtrit
+
+    samples = np.asarray(samples, float)
+    n, mean = samples.shape[axis], samples.mean(axis)
+    margin = stdtrit(n - 1, (1 + CONFIDENCE) / 2) * samples.std(axis, ddof=1) / n**0.5
+    return Band(mean, mean - margin, mean + margin)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    name: str
+    title: str
+    settings: Mapping[str, Any]  # The seed too.
+    method: tuple[str, ...]  # What was done, with every choice that is not a setting.
+    findings: tuple[str, ...]
+    summary: tuple[Mapping[str, str], ...]  # The rows of a table, by heading.
+    data: Mapping[str, Any]  # Arrays and bands: everything that the picture shows.
+
+
+Outcome: TypeAlias = tuple[Sequence[str], Sequence[str], Sequence[Mapping[str, str]], Mapping[str, Any]]
+
+
+def each(job: Callable[[Any], T], items: Sequence[Any], progress: Progress) -> list[T]:
+    results: list[T] = []
+    progress(0, len(items))
+    for result in in_threads(job, items):
+        results.append(result)
+        progress(len(results), len(items))
+    return results
+
+
+def in_words(options: Mapping[str, float]) -> str:
+    symbols = {"alpha": "α", "epsilon": "ε", "beta": "β"}
+    return ", ".join(f"{symbols.get(name, name)} = {value:g}" for name, value in options.items())
+
+
+def listed(values: Sequence[float]) -> str:
+    return "{" + ", ".join(f"{value:g}" for value in values) + "}"

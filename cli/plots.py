@@ -1,0 +1,119 @@
+"""A picture of each experiment's result, as a matplotlib Figure. Nothing here touches pyplot's state."""
+
+from collections.abc import Callable, Mapping
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from ..checkers.experiments import Band, Result
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")  # From Okabe and Ito's palette, for colour-blind readers.
+GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": ":"}
+
+
+def plot(result: Result) -> Figure:
+    figure = Figure(layout="constrained")
+    _PLOTS[result.name](figure, result.data)
+    figure.suptitle(result.title)
+    return figure
+
+
+def picture(result: Result, kind: str = "png") -> bytes:
+    """The plot as the bytes of a png, svg or pdf file."""
+    out = BytesIO()
+    plot(result).savefig(out, format=kind, dpi=130)
+    return out.getvalue()
+
+
+def _curve(axes: Axes, x: Any, y: Band, colour: Any, label: str, **style: Any) -> None:
+    axes.plot(np.ravel(x), y.mean.ravel(), color=colour, label=label, linewidth=1.3, **style)
+    axes.fill_between(np.ravel(x), y.low.ravel(), y.high.ravel(), color=colour, alpha=0.18, linewidth=0)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _legend(figure: Figure, axes: Axes) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    title = "Bands are 95% confidence intervals for the mean"
+    figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False, title=title)
+
+
+def _figure1(figure: Figure, data: Mapping[str, Any]) -> None:
+    figure.set_size_inches(13, 6.8)
+    tasks, feedbacks, agents = (
+        list(dict.fromkeys(x[key] for x in data["curves"])) for key in ("task", "feedback", "agent")
+    )
+    panels = figure.subplots(len(tasks), len(feedbacks), sharex=True, sharey=True)
+    for x in data["curves"]:
+        axes = panels[tasks.index(x["task"]), feedbacks.index(x["feedback"])]
+        dashes = "--" if x["agent"] == agents[-1] else "-"  # So that a curve which lies under it shows.
+        _curve(axes, data["episode"], x["curve"], COLOURS[agents.index(x["agent"])], x["agent"], linestyle=dashes)
+        axes.set_title(f"{x['task']}, {x['feedback']} feedback", fontsize=10)
+    for task, row in zip(tasks, panels):
+        for axes in row:
+            axes.axhline(data["uniform_policy"][task], label="uniform policy", **GUIDE)
+            axes.set(ylim=(-0.03, 1.05), xlabel="episode", ylabel=f"{data['quantity']} / optimum")
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.label_outer()
+    _legend(figure, panels[0, 0])
+
+
+def _figure2(figure: Figure, data: Mapping[str, Any]) -> None:
+    figure.set_size_inches(13, 7.8)
+    panels, gamma, lam = figure.subplots(2, 3), data["gamma"], data["lambda"]
+    dearest = max(x["regret"].mean.max() for x in data["agents"].values())
+    maps = (("left", "chance of going left", "RdBu", 1), ("regret", "regret", "magma_r", dearest))
+    for row, (name, agent) in zip(panels, data["agents"].items()):
+        for axes, (key, words, colours, top) in zip(row, maps):
+            plane = np.broadcast_to(agent[key].mean, (len(gamma), len(lam))).T
+            mesh = axes.pcolormesh(gamma, lam, plane, cmap=colours, vmin=0, vmax=top, rasterized=True)
+            axes.plot(gamma, lam, **GUIDE)  # λ = γ
+            axes.set(title=f"{name}: {words}", xlabel="γ", ylabel="λ")
+            figure.colorbar(mesh, ax=axes)
+    for axes, i in zip(panels[:, 2], (len(gamma) // 5, len(gamma) - 1 - len(gamma) // 10)):
+        for colour, (name, agent) in zip(COLOURS, data["agents"].items()):
+            columns = np.arange(len(lam)) % agent["regret"].mean.shape[1]  # E-COACH has one, for every λ.
+            _curve(axes, lam, agent["regret"][i, columns], colour, name)
+        axes.set(title=f"Regret at γ = {gamma[i]:.3g}", xlabel="λ", ylabel="regret")
+    _legend(figure, panels[0, 2])
+
+
+def _coach_bias(figure: Figure, data: Mapping[str, Any]) -> None:
+    figure.set_size_inches(10, 7.5)
+    panels = figure.subplots(2, 2, sharex=True, sharey="row")
+    colours = colormaps["viridis"](np.linspace(0, 0.85, len(data["gamma"])))
+    measures = {"angle": "angle to the gradient, degrees", "extra_regret": "regret at the limit, beyond the gradient's"}
+    for column, (kind, x) in zip(panels.T, data["policies"].items()):
+        for axes, (key, words) in zip(column, measures.items()):
+            for i, gamma in enumerate(data["gamma"]):
+                _curve(axes, data["lambda"], x[key][i], colours[i], f"γ = {gamma:g}", marker="o", markersize=3)
+            axes.axhline(0, **GUIDE)
+            axes.set(xlabel="λ", ylabel=words)
+            axes.label_outer()
+        column[0].set_title(f"{kind} softmax")
+        column[1].yaxis.set_major_formatter(PercentFormatter(1))
+    _legend(figure, panels[0, 0])
+
+
+def _reward_switch(figure: Figure, data: Mapping[str, Any]) -> None:
+    figure.set_size_inches(11, 5)
+    axes = figure.subplots()
+    for colour, (name, x) in zip(COLOURS, data["agents"].items()):
+        _curve(axes, data["step"], x["regret"], colour, name)
+    for i, step in enumerate(data["step"][1:, 0]):
+        axes.axvline(step, label=None if i else "the goal moves", **GUIDE)
+    axes.set(xlabel="step", ylabel="regret / optimal value", ylim=(-0.03, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    _legend(figure, axes)
+
+
+_PLOTS: dict[str, Callable[[Figure, Mapping[str, Any]], None]] = {
+    "figure1": _figure1,
+    "figure2": _figure2,
+    "coach-bias": _coach_bias,
+    "reward-switch": _reward_switch,
+}
