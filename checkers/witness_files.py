@@ -72,6 +72,10 @@ def replay(path: str | Path, claim: Claim | str | None = None) -> Witness | str:
             raise InputError('a witness is a JSON object with a "claim" and an "mdp"')
         if (version := document.get("format", FORMAT)) != FORMAT:
             raise InputError(f"the witness has format {version}, and this mdpcheck reads format {FORMAT}")
+        if document["claim"].startswith("audit ") and claim is None:
+            raise InputError(
+                f"this is an audit's witness. Run: mdpcheck {document['claim']} --mdp {path} --policy {path}"
+            )
         found = find_claim(claim or _locate(document["claim"], Path(path).parent))
         with located("mdp"):
             mdp = mdp_from_json(document["mdp"])
@@ -110,7 +114,7 @@ def _input(document: dict[str, Any], name: str, kind: Input, mdp: MDP) -> Any:
         raise InputError(f"the claim needs {name!r} under {key!r}")
     with located(f"{key}, {name!r}"):
         if isinstance(kind, Policy):
-            return checked_policy(mdp, _table(group[name], mdp))
+            return checked_policy(mdp, policy_from_json(group[name], mdp))
         if isinstance(kind, Perturbed):
             return mdp_from_json(group[name])
         values = _numbers(group[name], shape_of(kind.space.axes, mdp.n_states, mdp.n_actions))
@@ -127,7 +131,7 @@ def _numbers(nested: Any, shape: tuple[int, ...]) -> Array:
     return np.stack([_numbers(part, shape[1:]) for part in nested])
 
 
-def _table(given: Any, mdp: MDP) -> Array:
+def policy_from_json(given: Any, mdp: MDP) -> Array:
     """A policy from {state: {action: probability}}. A state with one action may be left out."""
     if not isinstance(given, dict) or not all(isinstance(row, dict) for row in given.values()):
         raise InputError("a policy is {STATE: {ACTION: PROBABILITY}}")

@@ -9,6 +9,7 @@ import typer
 from .output import printable
 
 COMMANDS = ("verify", "show", "search", "replay", "audit", "solve", "experiment", "report")
+PATIENCE = 300_000  # Interpreting a loop over this many floats takes as long as importing its compiler.
 
 app = typer.Typer(
     help="Is this claim true, what is the smallest MDP that breaks it, and does this agent follow the gradient?",
@@ -18,6 +19,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+@app.callback()
+def _before_any_command() -> None:
+    from ..models.compiled import Kernel
+
+    Kernel.patience = PATIENCE
+
+
 for _name in COMMANDS:
     if Path(__file__).with_name("commands").joinpath(f"{_name}.py").exists():
         app.command()(getattr(import_module(f".commands.{_name}", __package__), _name))

@@ -1,7 +1,7 @@
 """Loops that are written once, and run compiled on floats and interpreted on rationals.
 
-Importing numba takes longer than a small job does, so a kernel starts out interpreted on floats too,
-and is compiled (or loaded from the disk cache) once it has been given enough work.
+Importing numba takes longer than a small job does, so the command line lets a kernel start out interpreted on
+floats too. Compiled code is cached on disk.
 """
 
 import hashlib
@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-INTERPRETED_ENTRIES = 20_000  # A kernel is compiled once it has seen this many floats.
 THREADED_ENTRIES = 100_000  # A batch whose first array is this large is split between the cores.
 
+_PACKAGE = __name__.partition(".")[0]
 _compiling = threading.Lock()
 
 
@@ -33,19 +33,19 @@ def _threads(process: int) -> ThreadPoolExecutor:
 
 
 @cache
-def _make_callable(helper: FunctionType) -> None:
+def make_callable(helper: FunctionType) -> None:
     from numba.extending import register_jitable
 
     register_jitable(**Kernel.options, forceinline=True)(helper)
 
 
-def _call_tree(function: Any, seen: dict[FunctionType, None]) -> list[FunctionType]:
+def call_tree(function: Any, seen: dict[FunctionType, None]) -> list[FunctionType]:
     """`function`, then the plain functions of this package that it calls, at any depth."""
     seen[function] = None
     enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
     for callee in [*map(function.__globals__.get, function.__code__.co_names), *enclosed]:
-        if isinstance(callee, FunctionType) and callee.__module__.startswith("mdpcheck") and callee not in seen:
-            _call_tree(callee, seen)
+        if isinstance(callee, FunctionType) and callee.__module__.startswith(_PACKAGE) and callee not in seen:
+            call_tree(callee, seen)
     return list(seen)
 
 
@@ -55,7 +55,7 @@ class Kernel:
     The first argument is an array, and its number type decides how the function runs.
     """
 
-    eager = False  # Compile at once. A search sets it, so that every worker rounds alike.
+    patience = 0  # How many floats a kernel takes in before it is compiled.
     options: Any = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}  # noqa: RUF012
 
     def __init__(self, source: Callable[..., Any]) -> None:
@@ -67,10 +67,10 @@ class Kernel:
     def compiled(self) -> Callable[..., Any]:
         import numba
 
-        tree = _call_tree(self.source, {})
+        tree = call_tree(self.source, {})
         with _compiling:
             for helper in tree[1:]:
-                _make_callable(helper)
+                make_callable(helper)
         # numba's cache overlooks edits to a callee in another file, so every file is part of the name.
         source = tree[0]
         digest = hashlib.sha256()
@@ -88,7 +88,7 @@ class Kernel:
         if first.dtype.hasobject:
             return self.source
         self._entries += first.size
-        return self.compiled if self.eager or self._entries > INTERPRETED_ENTRIES else self.source
+        return self.compiled if self._entries >= self.patience else self.source
 
     def __call__(self, *arguments: Any) -> Any:
         return self._runner(arguments[0])(*arguments)
@@ -111,3 +111,8 @@ class Kernel:
 
 
 kernel = Kernel
+
+
+def span(start: int, stop: int) -> range:
+    """range(start, stop), known not to be negative, so that compiled loops over it can use vector instructions."""
+    return range(max(start, 0), stop)

@@ -11,6 +11,8 @@ from .errors import InputError, Undefined
 
 Solver = Callable[[Array, bool], Array]  # (b, transposed) ↦ x
 
+ELIMINATED_STATES = 150  # Up to here elimination is quicker than any iteration.
+ROUNDING = 1e-15
 MAX_EXACT_UNKNOWNS = 3_000  # Of states that can all reach each other. Beyond it FLINT needs gigabytes.
 
 
@@ -89,50 +91,51 @@ def _blocks(size: int, source: Array, target: Array) -> list[list[int]]:
     return [members[block] for block in order.static_order()]
 
 
-def float_chain_solver(chain: Any) -> Solver:
-    """Solves (I − chain) x = b for a dense or scipy.sparse `chain` whose rows sum to at most 1."""
+def float_chain_solver(chain: Any, gamma: float) -> Solver:
+    """Solves (I − γ·chain) x = b for a dense or scipy.sparse `chain` whose rows sum to at most 1."""
 
     def solve(b: Array, transposed: bool) -> Array:
         m = chain.T if transposed else chain
-        x = _iterate(m, b) if len(b) > 100 else None
-        return _eliminate(m, b) if x is None else x
+        x = _iterate(m, gamma, b) if len(b) > ELIMINATED_STATES else None
+        return _eliminate(gamma * m, b) if x is None else x
 
     return solve
 
 
-def _iterate(chain: Any, b: Array) -> Array | None:
+def _iterate(chain: Any, gamma: float, b: Array) -> Array | None:
     """A chain that mixes quickly needs only a few products. None if this one does not.
 
-    Each step is x ← b + Mx, plus the multiple of the slowest mode that cancels the mean residual.
+    It repeats x ← b + γMx, and now and then adds the multiple of the slowest mode that cancels the mean residual.
     The answer is kept only if each equation holds to rounding, which is all that elimination promises.
     """
-    mode = np.ones(len(b))
-    for _ in range(3):
-        mode = chain @ mode
-    leak = mode - chain @ mode
-    if not leak.sum() > 0:
+    mode = chain @ (chain @ np.ones(len(b)))
+    onward = gamma * (chain @ mode)
+    if not (leak := (mode - onward).sum()) > 0:
         return None
-    x, previous = np.zeros(len(b)), np.inf
+    steps = 1 if isinstance(chain, np.ndarray) else 8  # Between checks, which cost as much as a sparse product.
+    x, sizes = np.zeros(len(b)), [np.inf] * 4
     residual = b
-    for _ in range(400):
-        step = residual.sum() / leak.sum()
-        x = x + residual + step * (mode - leak)
-        residual = b + chain @ x - x
-        size = float(np.linalg.norm(residual))
-        if not size < 0.9 * previous:
-            break
-        previous = size
-    return x if (abs(residual) <= 2e-15 * (abs(b) + abs(x) + chain @ abs(x))).all() else None
+    while (size := float(abs(residual).max())) < 0.92 ** (4 * steps) * sizes[-4]:
+        sizes.append(size)
+        x = x + residual + residual.sum() / leak * onward
+        for _ in range(steps - 1):
+            x = b + gamma * (chain @ x)
+        residual = b + gamma * (chain @ x) - x
+        if abs(residual).max() <= 2 * ROUNDING * abs(x).max():
+            slack = ROUNDING * (abs(b) + abs(x))
+            if (abs(residual) <= slack).all() or (abs(residual) <= slack + ROUNDING * (chain @ abs(x))).all():
+                return x
+    return None
 
 
 def _eliminate(chain: Any, b: Array) -> Array:
     """Elimination with no row exchanges, which keeps tiny values accurate beside large ones."""
     if isinstance(chain, np.ndarray):
-        from scipy.linalg import lu_factor, lu_solve
+        from scipy.linalg.lapack import dgetrf, dgetrs
 
         # The transpose is dominant by columns, so LAPACK's pivoting leaves it alone.
-        factors = lu_factor((np.eye(len(b)) - chain).T, overwrite_a=True, check_finite=False)
-        return lu_solve(factors, b, trans=1, check_finite=False)
+        lu, pivots, _ = dgetrf((np.eye(len(b)) - chain).T, overwrite_a=True)
+        return dgetrs(lu, pivots, b, trans=1)[0]
     from scipy.sparse import eye_array
     from scipy.sparse.linalg import splu
 

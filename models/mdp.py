@@ -19,6 +19,8 @@ from .errors import InputError
 from .outcomes import Outcomes, from_dense
 from .rational import permit_rounding
 
+DENSE_STATES = 150
+
 _NUMBERS = ("rewards", "ends", "start", "transitions")
 _SHARED = ("gamma", "states", "actions", "terminals", "is_exact")
 
@@ -132,6 +134,17 @@ class MDP:
         index = (o.pair * size + o.successor)[~o.ends]
         dense = scatter_sum(index, o.probability[~o.ends], self.rewards.size * size)
         return frozen(dense.reshape(*self.rewards.shape, size))
+
+    @cached_property
+    def matrix(self) -> Any:
+        """The transitions as [..., S·A, S]. For a large float table it is a scipy.sparse array."""
+        if self.is_exact or not self.is_sparse or self.n_states <= DENSE_STATES:
+            return self.transitions.reshape(*self.batch_shape, -1, self.n_states)
+        from scipy.sparse import csr_array
+
+        o = self.outcomes
+        entries = o.probability[~o.ends], (o.pair[~o.ends], o.successor[~o.ends])
+        return csr_array(entries, shape=(self.rewards.size, self.n_states))
 
     @cached_property
     def outcomes(self) -> Outcomes:

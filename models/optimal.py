@@ -15,9 +15,11 @@ import numpy as np
 from .arrays import Array, Number, zeros
 from .compiled import kernel
 from .errors import Undefined
-from .mdp import MDP
+from .mdp import MDP, default_names
+from .outcomes import collect
 from .primitives import backup, evaluate_into, is_small
 from .undiscounted import safe_actions
+from .validation import Names, summarise
 from .values import checked_horizon, mean_over_start, stopped_where_settled
 
 TIE = 1e-12  # Float values this near, relative to their size, count as tied.
@@ -56,11 +58,10 @@ def solve(mdp: MDP, horizon: int | None = None) -> Solution:
     >>> solve(figure2("3/5")).optimal_actions["s0"]
     ('left', 'right')
     """
+    if mdp.is_sparse and mdp.rewards.size > 4 * np.count_nonzero(mdp.available) + 1000:
+        return _solve_by_slot(mdp, horizon)
     iteration = _Iteration(mdp)
-    if horizon is None:
-        iteration.converge()
-    else:
-        iteration.step_back(checked_horizon(horizon))
+    iteration.run(horizon)
     shape = mdp.rewards.shape
     q = iteration.q.reshape(shape)
     if np.count_nonzero(mdp.available) < q.size:
@@ -68,6 +69,22 @@ def solve(mdp: MDP, horizon: int | None = None) -> Solution:
     return Solution(
         mdp, iteration.v.reshape(shape[:-1]), q, iteration.policy.reshape(shape), iteration.tied.reshape(shape)
     )
+
+
+def _solve_by_slot(mdp: MDP, horizon: int | None) -> Solution:
+    """Where each state names its own actions, most of [S, A] is empty. Solve with them numbered within each state."""
+    offered = mdp.available.sum(-1)
+    slots = np.arange(offered.max()) < offered[:, None]
+    pair = np.flatnonzero(slots)[np.searchsorted(np.flatnonzero(mdp.available), mdp.outcomes.pair)]
+    names = Names(mdp.states, default_names("a", slots.shape[1]))
+    fields = summarise(collect(slots.size, pair, *mdp.outcomes[2:]), slots, names) | names._asdict()
+    iteration = _Iteration(MDP.unchecked(**fields, gamma=mdp.gamma, start=mdp.start, terminals=mdp.terminals))
+    iteration.run(horizon)
+    shape = mdp.rewards.shape
+    tables = np.full(shape, -np.inf, mdp.rewards.dtype), zeros(shape, mdp.rewards), np.zeros(shape, bool)
+    for table, by_slot in zip(tables, (iteration.q, iteration.policy, iteration.tied)):
+        table[mdp.available] = by_slot[0][slots]
+    return Solution(mdp, iteration.v[0], *tables)
 
 
 def worst(mdp: MDP, horizon: int | None = None) -> Solution:
@@ -99,10 +116,21 @@ class _Iteration:
         self.active[:] = True
         return self.improve()
 
-    def step_back(self, horizon: int) -> None:
+    def run(self, horizon: int | None) -> None:
+        if horizon is None:
+            return self.converge()
         self.improve()
-        for _ in range(horizon - 1):
+        for _ in range(checked_horizon(horizon) - 1):
             self.sweep()
+
+    def look_ahead(self) -> None:
+        """In a large float MDP a sweep costs far less than a solve, so sweep while the policy keeps changing."""
+        mdp = self.mdp
+        if not (is_small(mdp) or mdp.is_exact):
+            for _ in range(mdp.n_states if mdp.is_sparse else mdp.n_states // 8):
+                if not self.sweep():
+                    break
+            self.active[:] = True
 
     def adopt(self, choice: Array) -> None:
         np.put_along_axis(self.policy, choice.reshape(*self.v.shape, 1), self.policy.flat[0] + 1, -1)
@@ -115,11 +143,10 @@ class _Iteration:
             with suppress(Undefined, OverflowError), np.errstate(all="ignore"):  # Then go on without a guess.
                 return self.adopt(solve(mdp.rounded).policy.argmax(-1))
         self.improve()
-        self.active[:] = True
+        self.look_ahead()
 
     def converge(self) -> None:
         mdp = self.mdp
-        looks_ahead = not (is_small(mdp) or mdp.is_exact)
         no_visits: Any = np.empty((len(self.v), 0), self.v.dtype)
         self.begin()
         for rounds in count():
@@ -131,11 +158,7 @@ class _Iteration:
                 return
             if rounds == MAX_ROUNDS:
                 raise Undefined("policy iteration does not settle in floats at this γ: solve it exactly")
-            if looks_ahead:  # A sweep costs far less than a solve, and carries news one step further.
-                for _ in range(mdp.n_states):
-                    if not self.sweep():
-                        break
-                self.active[:] = True
+            self.look_ahead()
 
 
 @kernel
@@ -155,12 +178,11 @@ def _improve(
                     gain, loss = max(gain, rewards[b, s, a]), max(loss, -rewards[b, s, a])
         changed = False
         for s in range(states):
-            best = 0
-            while not available[b, s, best]:
-                best += 1
-            for a in range(best + 1, actions):
-                best = a if available[b, s, a] & (q[b, s, a] > q[b, s, best]) else best
-            top = v[b, s] = q[b, s, best]
+            best, top = -1, q[b, s, 0]
+            for a in range(actions):
+                better = available[b, s, a] & ((best < 0) | (q[b, s, a] > top))
+                best, top = a if better else best, q[b, s, a] if better else top
+            v[b, s] = top
             bar = top - tolerance * (abs(top) + min(gain, loss)) if tolerance else top
             content = False
             for a in range(actions):
@@ -169,5 +191,6 @@ def _improve(
             if not content:
                 changed = True
                 for a in range(actions):
-                    policy[b, s, a] = policy[b, s, a] * 0 + (a == best)
+                    policy[b, s, a] *= 0
+                policy[b, s, best] += 1
         active[b] = changed

@@ -3,6 +3,7 @@
 π(a | s) ∝ prior(s, a) · exp(θ·φ(s, a))        score(s, a) = ∇ log π(a | s) = φ(s, a) − Σ_b π(b | s) φ(s, b)
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,12 +96,10 @@ class Softmax:
             return np.broadcast_to(uniform(mdp) if prior is None else prior, batch + logits.shape[-2:]).copy()
         logits = stacked(approximate(logits), batch, 2)
         policy = np.empty(logits.shape)
-        _below_largest.over_batch(logits, stacked(mdp.available if prior is None else prior > 0, batch, 2), policy)
-        np.exp(policy, out=policy)
-        if prior is not None:
-            policy *= stacked(prior, batch, 2)
         sound = np.ones(len(policy), bool)
-        _normalise.over_batch(policy, sound)
+        if prior is not None:
+            logits = logits + np.log(stacked(np.where(prior > 0, prior, 1), batch, 2))
+        _softmax.over_batch(logits, stacked(mdp.available if prior is None else prior > 0, batch, 2), policy, sound)
         if not sound.all():
             raise InputError("theta and the features must be finite")
         return policy.reshape(batch + logits.shape[-2:])
@@ -129,44 +128,39 @@ class Softmax:
 
 
 @kernel
-def _below_largest(logits: Array, allowed: Array, out: Array) -> None:
+def _softmax(logits: Array, allowed: Array, policy: Array, sound: Array) -> None:
     cases, states, actions = logits.shape
     for b in range(cases):
         for s in range(states):
-            top = -np.inf
+            best, top = 0, -np.inf
             for a in range(actions):
-                out[b, s, a] = logits[b, s, a] if allowed[b, s, a] else -np.inf
-                top = max(top, out[b, s, a])
-            for a in range(actions):
-                out[b, s, a] -= top
-
-
-@kernel
-def _normalise(weights: Array, sound: Array) -> None:
-    cases, states, actions = weights.shape
-    for b in range(cases):
-        for s in range(states):
-            total = 0.0
-            for a in range(actions):
-                total += weights[b, s, a]
-            if not total > 0:
+                logit = policy[b, s, a] = logits[b, s, a] if allowed[b, s, a] else -np.inf
+                best += (a - best) * (logit > top)
+                top = max(top, logit)
+            total = 1.0
+            for other in range(actions - 1):  # exp is most of the cost, and the best action needs none.
+                a = other + (other >= best)
+                policy[b, s, a] = weight = math.exp(policy[b, s, a] - top)
+                total += weight
+            if not (total >= 1 and abs(top) < np.inf and policy[b, s, best] == top):
                 sound[b] = False
+            policy[b, s, best] = 1
             scale = 1 / total
             for a in range(actions):
-                weights[b, s, a] *= scale
+                policy[b, s, a] *= scale
 
 
 @kernel
 def _logit_gradient(policy: Array, visits: Array, q: Array, out: Array) -> None:
-    """visits·π·(q − Σπq). Measuring q from the likeliest action keeps it accurate when π is nearly 1."""
+    """visits·π·(q − Σπq). Centring twice keeps it accurate where one action has nearly all the probability."""
     cases, states, actions = policy.shape
     for b in range(cases):
         for s in range(states):
-            origin = q[b, s, 0]
-            for a in range(1, actions):
-                origin = q[b, s, a] if 2 * policy[b, s, a] > 1 else origin
-            mean = policy[b, s, 0] * (q[b, s, 0] - origin)
-            for a in range(1, actions):
-                mean += policy[b, s, a] * (q[b, s, a] - origin)
+            mean = rest = 0 * visits[b, s]
             for a in range(actions):
-                out[b, s, a] = visits[b, s] * policy[b, s, a] * (q[b, s, a] - origin - mean)
+                mean += policy[b, s, a] * q[b, s, a]
+            for a in range(actions):
+                out[b, s, a] = centred = q[b, s, a] - mean
+                rest += policy[b, s, a] * centred
+            for a in range(actions):
+                out[b, s, a] = visits[b, s] * policy[b, s, a] * (out[b, s, a] - rest)

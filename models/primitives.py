@@ -15,9 +15,10 @@ from flint import fmpq, fmpz
 from .arrays import Array, from_flint, scatter_sum, to_flint
 from .compiled import kernel
 from .linear import Solver, exact_chain_solver, float_chain_solver
+from .lu import factor, substitute, substitute_transposed
 from .mdp import MDP
 
-COMPILED_STATES = 100
+COMPILED_STATES = 64
 
 
 def is_small(mdp: MDP) -> bool:
@@ -25,39 +26,41 @@ def is_small(mdp: MDP) -> bool:
 
 
 def _by_outcome(mdp: MDP, x: Array, axes: int) -> bool:
-    single = x.ndim == axes and not mdp.batch_shape
-    return single and (mdp.is_exact or (mdp.is_sparse and not is_small(mdp)))
+    """Rational products are dear, so one exact MDP skips its zeros."""
+    return mdp.is_exact and x.ndim == axes and not mdp.batch_shape
 
 
-def _matrix(mdp: MDP) -> Array:
-    return mdp.transitions.reshape(*mdp.batch_shape, -1, mdp.n_states)
+def _going_on(mdp: MDP) -> tuple[Array, Array, Array]:
+    o = mdp.outcomes
+    return o.pair[~o.ends], o.successor[~o.ends], o.probability[~o.ends]
 
 
 def expect(mdp: MDP, x: Array) -> Array:
     """[..., S] ↦ [..., S, A]"""
     shape = mdp.rewards.shape[-2:]
-    if not _by_outcome(mdp, x, 1):
-        product = _matrix(mdp) @ x[..., None]
-        return product.reshape(*product.shape[:-2], *shape)
-    o = mdp.outcomes
-    pair, successor, probability = (field[~o.ends] for field in (o.pair, o.successor, o.probability))
-    if not mdp.is_exact:
-        return scatter_sum(pair, probability * x[successor], mdp.rewards.size).reshape(shape)
-    # Over one denominator, the sums need no greatest common divisors of long numbers.
-    values = to_flint(x)
-    denominator = reduce(fmpz.lcm, (value.q for value in values))
-    sums = np.full(mdp.rewards.size, fmpq(0))
-    np.add.at(sums, pair, to_flint(probability) * (values * denominator)[successor])
-    return from_flint(sums / denominator).reshape(shape)
+    if _by_outcome(mdp, x, 1):
+        pair, successor, probability = _going_on(mdp)
+        values = to_flint(x)
+        # Where rows are long, one denominator saves a greatest common divisor of long numbers for each term.
+        scale = reduce(fmpz.lcm, (value.q for value in values)) if len(pair) > 2 * mdp.rewards.size else 1
+        sums = np.full(mdp.rewards.size, fmpq(0))
+        np.add.at(sums, pair, to_flint(probability) * (values * scale)[successor])
+        return from_flint(sums / scale).reshape(shape)
+    if mdp.batch_shape:
+        product = (mdp.matrix @ x[..., None])[..., 0]
+    else:
+        product = mdp.matrix @ x if x.ndim == 1 else x.reshape(-1, shape[0]) @ mdp.matrix.T
+    return product.reshape(max(mdp.batch_shape, x.shape[:-1], key=len) + shape)
 
 
 def push(mdp: MDP, weights: Array) -> Array:
     """[..., S, A] ↦ [..., S]"""
-    if not _by_outcome(mdp, weights, 2):
-        return (weights.reshape(*weights.shape[:-2], 1, -1) @ _matrix(mdp))[..., 0, :]
-    o = mdp.outcomes
-    live = ~o.ends
-    return scatter_sum(o.successor[live], o.probability[live] * weights.ravel()[o.pair[live]], mdp.n_states)
+    if _by_outcome(mdp, weights, 2):
+        pair, successor, probability = _going_on(mdp)
+        return scatter_sum(successor, probability * weights.ravel()[pair], mdp.n_states)
+    if mdp.batch_shape:
+        return (weights.reshape(*weights.shape[:-2], 1, -1) @ mdp.matrix)[..., 0, :]
+    return (weights.reshape(-1, mdp.rewards.size) @ mdp.matrix).reshape(weights.shape[:-1])
 
 
 def backup(mdp: MDP, v: Array) -> Array:
@@ -95,25 +98,23 @@ def evaluate_into(mdp: MDP, policy: Array, active: Array, v: Array, q: Array, d:
 
 def _chain_solver(mdp: MDP, policy: Array) -> Solver:
     size = mdp.n_states
-    if not (mdp.is_exact or mdp.is_sparse):
-        state, action = np.nonzero(policy)
-        if np.array_equal(state, np.arange(size)):  # One action a state: leave the other rows unread.
-            chain = mdp.transitions[state, action]
-            chain *= mdp.gamma * policy[state, action, None]
-        else:
-            chain = (mdp.gamma * policy[:, None, :] @ mdp.transitions)[:, 0]
-        return float_chain_solver(chain)
-    o = mdp.outcomes
-    taken = np.flatnonzero(policy.astype(bool).ravel()[o.pair] & ~o.ends)
-    pair, columns, probability = o.pair[taken], o.successor[taken], o.probability[taken]
-    rows = pair // mdp.n_actions
     if mdp.is_exact:
-        weights = (to_flint(policy).ravel() * mdp.gamma.q)[pair] * to_flint(probability)
-        return exact_chain_solver(size, rows, columns, weights)
+        pair, successor, probability = _going_on(mdp)
+        weights = to_flint(policy).ravel() * mdp.gamma.q
+        taken = np.flatnonzero(weights.astype(bool)[pair])
+        pair = pair[taken]
+        return exact_chain_solver(
+            size, pair // mdp.n_actions, successor[taken], weights[pair] * to_flint(probability[taken])
+        )
+    pairs = np.flatnonzero(policy)
+    rows, weights = pairs // mdp.n_actions, policy.ravel()[pairs]
+    if len(pairs) == size and (weights == 1).all():  # One action a state: leave the other rows unread.
+        return float_chain_solver(mdp.matrix[pairs], mdp.gamma)
+    if isinstance(mdp.matrix, np.ndarray):
+        return float_chain_solver((policy[:, None, :] @ mdp.transitions)[:, 0], mdp.gamma)
     from scipy.sparse import csr_array
 
-    weights = mdp.gamma * policy.ravel()[pair] * probability
-    return float_chain_solver(csr_array((weights, (rows, columns)), shape=(size, size)))
+    return float_chain_solver(csr_array((weights, (rows, pairs)), shape=(size, policy.size)) @ mdp.matrix, mdp.gamma)
 
 
 @kernel
@@ -128,51 +129,36 @@ def _evaluate_small(
     q: Array,
     d: Array,
 ) -> None:
-    """Factors I − γP_π = LU once for both v and d. It is diagonally dominant, so it needs no pivoting."""
+    """Factors I − γP_π = LU once, for both v and d."""
     cases, states, actions = policy.shape
-    lu = np.empty((states, states))  # The diagonal holds 1/U[k, k].
+    lu, x = np.empty((states, states)), np.empty(states)
     for b in range(cases):
         if not active[b]:
             continue
         m = b if len(transitions) > 1 else 0
         for s in range(states):
-            paid = 0.0
+            x[s] = 0.0
             for t in range(states):
                 lu[s, t] = 0.0
             for a in range(actions):
                 if policy[b, s, a] != 0:
                     weight = gamma * policy[b, s, a]
-                    paid += policy[b, s, a] * rewards[m, s, a]
+                    x[s] += policy[b, s, a] * rewards[m, s, a]
                     for t in range(states):
                         lu[s, t] -= weight * transitions[m, s, a, t]
             lu[s, s] += 1
-            v[b, s] = paid
-        for k in range(states):
-            lu[k, k] = 1 / lu[k, k]
-            for s in range(k + 1, states):
-                factor = lu[s, k] * lu[k, k]
-                lu[s, k] = factor
-                v[b, s] -= factor * v[b, k]
-                for t in range(k + 1, states):
-                    lu[s, t] -= factor * lu[k, t]
-        for s in range(states - 1, -1, -1):
-            total = v[b, s]
-            for t in range(s + 1, states):
-                total -= lu[s, t] * v[b, t]
-            v[b, s] = total * lu[s, s]
+        factor(lu)
+        substitute(lu, x)
         for s in range(states):
+            v[b, s] = x[s]
             for a in range(actions):
                 total = 0.0
                 for t in range(states):
-                    total += transitions[m, s, a, t] * v[b, t]
+                    total += transitions[m, s, a, t] * x[t]
                 q[b, s, a] = rewards[m, s, a] + gamma * total
         if d.shape[1]:
             for s in range(states):
-                d[b, s] = start[m, s]
+                x[s] = start[m, s]
+            substitute_transposed(lu, x)
             for s in range(states):
-                d[b, s] *= lu[s, s]
-                for t in range(s + 1, states):
-                    d[b, t] -= lu[s, t] * d[b, s]
-            for s in range(states - 1, 0, -1):
-                for t in range(s):
-                    d[b, t] -= lu[s, t] * d[b, s]
+                d[b, s] = x[s]

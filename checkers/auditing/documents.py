@@ -8,7 +8,7 @@ import numpy as np
 from ...models import MDP, Array, InputError, Softmax, exact, mdp_to_json
 from ...models.files import located, parse_number, read_json
 from ...models.writing import plain
-from ..witness_files import FORMAT, _table, by_name
+from ..witness_files import FORMAT, by_name, policy_from_json
 from .results import Audit, Exhibit, ScenarioResult
 
 
@@ -74,7 +74,7 @@ def read_policy(path: str | Path, mdp: MDP) -> Softmax:
         if not isinstance(policies, dict) or len(policies) != 1:
             raise InputError('expected one policy, as in {"policies": {"policy": {STATE: {ACTION: PROBABILITY}}}}')
         (policy,), named = policies.values(), document.get("features")
-        return Softmax.at(_table(policy, mdp), None if named is None else _features(named, mdp))
+        return Softmax.at(policy_from_json(policy, mdp), None if named is None else _features(named, mdp))
 
 
 def _features(named: Any, mdp: MDP) -> Array:

@@ -4,7 +4,7 @@ A case is a dictionary of arrays, one for each `Space`: the parts of the MDP, th
 and shrinking see only that dictionary, and `build` turns it into what the claim is called with.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -145,7 +145,7 @@ class Domain:
         return next((objection for objection, passed in checks.items() if not passed), None)
 
 
-def _every_action(mdp: MDP, condition: Array) -> Array:
+def _every_action(mdp: MDP, condition: Any) -> Array:
     return (condition | ~mdp.available).all(-1)
 
 
@@ -157,10 +157,10 @@ def _layered(mdp: MDP, surely: bool) -> Array:
         earlier = done[..., None, None, :]
         onward = ~(possible & ~earlier).any(-1) if surely else (mdp.ends > 0) | (possible & earlier).any(-1)
         done = _every_action(mdp, onward)
-    return done.all(-1)
+    return np.asarray(done.all(-1))
 
 
-_FAMILY_TESTS = {
+_FAMILY_TESTS: dict[str, Callable[[MDP], Any]] = {
     "dense": lambda mdp: _every_action(mdp, (mdp.transitions > 0).all(-1)).all(-1),
     "deterministic": lambda mdp: _every_action(mdp, row_sums((mdp.transitions > 0) * 1) + (mdp.ends > 0) == 1).all(-1),
     "acyclic": lambda mdp: _layered(mdp, surely=True),

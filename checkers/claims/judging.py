@@ -61,13 +61,17 @@ def _batch_of_one(value: Any) -> Any:
     return MDP.unchecked(**parts, gamma=value.gamma, states=value.states, actions=value.actions)
 
 
+def _own_copy(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
 def _unbatched(value: Any) -> Any:
     return value[0] if isinstance(value, np.ndarray) and value.shape[:1] == (1,) else value
 
 
 def _worst_entry(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> tuple[Comparison, tuple[int, ...], Any] | None:
     """That entry's comparison, index and excess. None if the case misses a hypothesis, or a side is undefined."""
-    prepare = _batch_of_one if claim.batched else lambda x: x.copy() if isinstance(x, np.ndarray) else x
+    prepare = _batch_of_one if claim.batched else _own_copy
     try:
         with noting_hypotheses(1, claim.batched), np.errstate(all="ignore"):
             returned = call(claim, prepare(mdp), {name: prepare(value) for name, value in inputs.items()})

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...models.arrays import Array, approximate, exact, simplest
+from ...models.arrays import Array, Number, approximate, exact, simplest
 from ...models.generators import normalised, random_numbers, random_weights
 from ...models.rational import Rational
 
@@ -32,14 +32,14 @@ def _step_sizes(rng: np.random.Generator, count: int) -> Array:
 
 
 def _each(condition: Array) -> Array:
-    return condition.reshape(len(condition), -1).all(-1)
+    return np.asarray(condition.reshape(len(condition), -1).all(-1))
 
 
 @dataclass(frozen=True)
 class Box:
     axes: str
-    low: Rational
-    high: Rational
+    low: Number
+    high: Number
     integer: bool = False
 
     def draw(self, rng: np.random.Generator, shape: Shape) -> Array:
@@ -80,7 +80,9 @@ class Box:
         for index in np.ndindex(x.shape):
             value = x[index]
             near = [side(value * grid) / Rational(grid) for grid in GRIDS for side in (np.floor, np.ceil)]
-            for option in dict.fromkeys([Rational(0), Rational(1), Rational(-1), Rational(1, 2), *near]):
+            for option in dict.fromkeys(
+                [Rational(0), Rational(1), Rational(-1), Rational(1, 2), self.low, self.high, *near]
+            ):
                 if self.low <= option <= self.high and not (self.integer and option.denominator > 1):
                     yield index, option
             if self.integer and value - 1 >= self.low:

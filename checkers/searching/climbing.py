@@ -24,7 +24,8 @@ CONFIRMATIONS = 4  # How many failures in floats a round will judge exactly.
 class Round(NamedTuple):
     seed: tuple[int, ...]
     cases: int
-    size: tuple[int, int] | None = None  # States and actions; drawn if None.
+    size: tuple[int, ...] | None = None  # States and actions; drawn if None.
+    depth: int = 1  # How many times longer than usual it climbs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +91,14 @@ def entries_per_case(claim: Claim) -> int:
 
 
 def run_round(claim: Claim, plan: Round) -> Tally:
-    Kernel.eager = True
+    Kernel.patience = 0  # Interpreted code rounds differently, and every worker must round alike.
     rng, domain = np.random.default_rng(plan.seed), claim.domain
     size = plan.size or tuple(int(rng.integers(low, high + 1)) for low, high in (domain.states, domain.actions))
     style = rng.random() < 0.7, rng.random() < 0.8
     # A batch is cheap beside the changes that make it, so it is drawn afresh more and climbs in fewer, larger steps.
-    fresh = max(plan.cases // 2 if claim.batched else plan.cases // 4, min(plan.cases, 8))
-    brood = max(plan.cases // (24 if claim.batched else 32), 8)
+    usual = plan.cases // plan.depth
+    fresh = max(usual // (2 if claim.batched else 4), min(plan.cases, 8))
+    brood = max(usual // (24 if claim.batched else 32), 8)
     shares = [len(part) for part in np.array_split(np.arange(fresh), FAMILIES_A_ROUND) if len(part)]
     cases = join(*(domain.draw(rng, share, *size) for share in shares))
     if claim.batched:

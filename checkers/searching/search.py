@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import cycle, product
 
 from ...models import InputError
 from ..claims.claim import Claim
@@ -19,6 +19,7 @@ DEFAULT_CASES = {False: 40_000, True: 2_000_000}  # By whether the claim is batc
 ROUND_CASES = {False: 512, True: 32_768}
 ROUND_ENTRIES = 4_000_000  # Numbers held in one round.
 LEAST_ROUNDS = 32  # So that a short search still meets many sizes and γs.
+DEPTHS = (1, 1, 1, 1, 1, 1, 4)  # Short rounds meet many sizes; a long one can climb to a narrow peak.
 RETRIES = 6  # Rounds at each smaller size, in the hope of a smaller counterexample than shrinking gave.
 RETRIED_SIZES = 12
 
@@ -87,7 +88,11 @@ def _round_cases(claim: Claim, most: int) -> int:
 
 def _rounds(claim: Claim, seed: int, total: int) -> Iterator[Round]:
     each = _round_cases(claim, total // LEAST_ROUNDS)
-    return (Round((seed, done), min(each, total - done)) for done in range(0, total, each))
+    done = 0
+    for depth in cycle((1,) if claim.batched else DEPTHS):
+        yield (plan := Round((seed, done), min(depth * each, total - done), depth=depth))
+        if (done := done + plan.cases) == total:
+            return
 
 
 def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Counterexample]:

@@ -66,7 +66,7 @@ def _cost(x: Rational) -> int:
 
 def _number_cost(name: str, values: Any) -> int:
     if name == AVAILABLE:  # Each action that is offered is one more row to read.
-        return 20 * np.count_nonzero(values)
+        return 20 * int(np.count_nonzero(values))
     if name == GAMMA and values in (0, 1):  # These are degenerate, and convince less than 1/2 does.
         return 50
     return sum(map(_cost, np.ravel(values)))

@@ -1,4 +1,4 @@
-"""Running rounds in this process, on local cores or on a Dask cluster. Tallies come back in the order of their rounds."""
+"""Running rounds in this process, on local cores or on a Dask cluster. Tallies come back in order."""
 
 import signal
 import sys
@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ...models import InputError
+from ...models import InputError, UserCodeError
 from ...models.compiled import cores
 from ..claims.claim import Claim
 from .climbing import Round, Tally, run_round
@@ -28,15 +28,20 @@ def tallies(claim: Claim, rounds: Iterable[Round], jobs: int, cluster: str | Non
     parcel, plans = _pack(claim), iter(rounds)
     with _local(jobs or cores()) if cluster is None else _remote(cluster) as (submit, workers):
         # Only a few rounds are out at once, so that memory does not grow with the number of cases.
-        pending = deque(submit(_run_packed, parcel, plan) for plan in islice(plans, 4 * workers))
+        pending = deque((plan, submit(_run_packed, parcel, plan)) for plan in islice(plans, 4 * workers))
         try:
             while pending:
-                tally = pending[0].result()
+                plan, job = pending[0]
+                try:
+                    tally = job.result()
+                except UserCodeError:  # Only here is the user's source at hand for the traceback.
+                    run_round(claim, plan)
+                    raise
                 pending.popleft()
-                pending.extend(submit(_run_packed, parcel, plan) for plan in islice(plans, 1))
+                pending.extend((plan, submit(_run_packed, parcel, plan)) for plan in islice(plans, 1))
                 yield tally
         except KeyboardInterrupt:
-            yield from (job.result() for job in pending if job.done() and not job.cancelled() and not job.exception())
+            yield from (job.result() for _, job in pending if job.done() and not (job.cancelled() or job.exception()))
             raise
 
 

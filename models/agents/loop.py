@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import Kernel, _call_tree, _make_callable
+from ..compiled import Kernel, call_tree, make_callable
 from ..mdp import MDP
 from .base import Code, Rule, Step
 
@@ -155,6 +155,6 @@ def compiled_loops(code: Code, rules: tuple[Rule, ...]) -> list[Callable[..., No
     import numba
 
     for rule in rules:
-        for function in _call_tree(rule, {}):
-            _make_callable(function)
+        for function in call_tree(rule, {}):
+            make_callable(function)
     return [numba.njit(nogil=True, **Kernel.options)(source) for source in sources]

@@ -1,0 +1,80 @@
+"""Hypothesis strategies, for property tests of your own code. They need the `hypothesis` package.
+
+Examples shrink towards few states, little branching and small fractions.
+"""
+
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from ..models import MDP, Array, exact
+from ..models.arrays import like
+from ..models.generators import normalised
+from .claims.inputs import bounds
+
+GRAIN = 12  # Probabilities are ratios of whole numbers up to this, and rewards are on this many steps.
+
+
+def _table(draw: Any, elements: st.SearchStrategy[Any], *shape: int) -> Array:
+    size = int(np.prod(shape))
+    return np.array(draw(st.lists(elements, min_size=size, max_size=size))).reshape(shape)
+
+
+def _distributions(draw: Any, allowed: Array) -> Array:
+    """Each row is on one allowed entry, plus any weights on the others."""
+    weights = _table(draw, st.just(0) | st.integers(0, GRAIN), *allowed.shape) * allowed
+    for row in np.ndindex(allowed.shape[:-1]):
+        weights[(*row, draw(st.sampled_from(np.flatnonzero(allowed[row]).tolist())))] += 1
+    return normalised(exact(weights))
+
+
+@st.composite
+def mdps(
+    draw: st.DrawFn,
+    states: Any = (1, 4),
+    actions: Any = (1, 3),
+    gamma: Any = (0, 0.99),
+    rewards: Any = (-1, 1),
+    *,
+    ends: bool = True,
+    unavailable: bool = False,
+    exact: bool = False,
+) -> MDP:
+    """One MDP. Each range is closed, and may be one number. `ends` lets transitions end the episode."""
+    n_states, n_actions = (
+        draw(st.integers(*map(int, bounds(*size)))) for size in (("states", states), ("actions", actions))
+    )
+    flow = _distributions(draw, np.ones((n_states, n_actions, n_states + ends), bool))
+    available = np.ones((n_states, n_actions), bool)
+    if unavailable:
+        available = ~_table(draw, st.booleans(), n_states, n_actions)
+        available[:, 0] |= ~available.any(-1)
+    mdp = MDP(
+        flow[..., :n_states],
+        _table(draw, _steps("rewards", rewards), n_states, n_actions),
+        draw(_steps("gamma", gamma)),
+        _distributions(draw, np.ones(n_states, bool)),
+        ends=flow[..., -1] if ends else None,
+        available=available,
+    )
+    return mdp if exact else mdp.to_float()
+
+
+def _steps(name: str, given: Any) -> st.SearchStrategy[Any]:
+    low, high = bounds(name, given)
+    values = {low + (high - low) * step / GRAIN for step in range(GRAIN + 1)}
+    return st.sampled_from(sorted(values, key=lambda x: (x.denominator, abs(x), -x)))
+
+
+@st.composite
+def policies(draw: st.DrawFn, mdp: MDP) -> Array:
+    """A policy over the available actions, in the MDP's number type."""
+    return like(_distributions(draw, mdp.available), mdp.rewards)
+
+
+@st.composite
+def mdps_with_policies(draw: st.DrawFn, **options: Any) -> tuple[MDP, Array]:
+    """(mdp, policy), with the options of `mdps`."""
+    mdp = draw(mdps(**options))
+    return mdp, draw(policies(mdp))

@@ -1,0 +1,55 @@
+"""LU factors of a small matrix that is dominant by rows, as I − γP is, and so needs no pivoting.
+
+These loops are compiled into their caller: for a batch of small systems they beat a LAPACK call each.
+They work in place. L has a unit diagonal, and the diagonal of `lu` holds 1/U[k, k].
+"""
+
+from .arrays import Array
+from .compiled import span
+
+
+def factor(lu: Array) -> None:
+    size = len(lu)
+    for s in range(size):
+        for block in range(s // 4):  # Four pivot rows at once, for a quarter of the passes over row s.
+            k = 4 * block
+            f0 = lu[s, k] * lu[k, k]
+            f1 = (lu[s, k + 1] - f0 * lu[k, k + 1]) * lu[k + 1, k + 1]
+            f2 = (lu[s, k + 2] - f0 * lu[k, k + 2] - f1 * lu[k + 1, k + 2]) * lu[k + 2, k + 2]
+            f3 = (lu[s, k + 3] - f0 * lu[k, k + 3] - f1 * lu[k + 1, k + 3] - f2 * lu[k + 2, k + 3]) * lu[k + 3, k + 3]
+            lu[s, k], lu[s, k + 1], lu[s, k + 2], lu[s, k + 3] = f0, f1, f2, f3
+            for t in span(k + 4, size):
+                lu[s, t] -= f0 * lu[k, t] + f1 * lu[k + 1, t] + f2 * lu[k + 2, t] + f3 * lu[k + 3, t]
+        for k in span(s - s % 4, s):
+            f0 = lu[s, k] = lu[s, k] * lu[k, k]
+            for t in span(k + 1, size):
+                lu[s, t] -= f0 * lu[k, t]
+        lu[s, s] = 1 / lu[s, s]
+
+
+def substitute(lu: Array, x: Array) -> None:
+    """x ← (LU)⁻¹ x"""
+    size = len(lu)
+    for s in range(size):
+        total = x[s]
+        for t in range(s):
+            total -= lu[s, t] * x[t]
+        x[s] = total
+    for s in range(size - 1, -1, -1):
+        total = x[s]
+        for t in span(s + 1, size):
+            total -= lu[s, t] * x[t]
+        x[s] = total * lu[s, s]
+
+
+def substitute_transposed(lu: Array, x: Array) -> None:
+    """x ← (LU)⁻ᵀ x"""
+    size = len(lu)
+    for s in range(size):
+        known = x[s] = x[s] * lu[s, s]
+        for t in span(s + 1, size):
+            x[t] -= lu[s, t] * known
+    for s in range(size - 1, 0, -1):
+        known = x[s]
+        for t in range(s):
+            x[t] -= lu[s, t] * known

@@ -1,0 +1,87 @@
+import math
+import operator
+import pickle
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mdpcheck.models import Inexact, Rational, Undefined, approximate, exact, linear_solve
+from mdpcheck.models.arrays import simplest
+from mdpcheck.models.rational import strictly_exact
+
+fractions = st.fractions(-9, 9, max_denominator=30)
+OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "eq", "ne", "lt", "le", "gt", "ge"]
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+@given(fractions, fractions.filter(bool))
+def test_arithmetic_agrees_with_fraction(name, x, y):
+    op = getattr(operator, name)
+    for left, right in ((Rational(x), Rational(y)), (Rational(x), y), (x, Rational(y))):
+        assert op(left, right) == op(x, y)
+        assert type(op(left, right)) in (Rational, bool)
+
+
+@given(fractions)
+def test_unary_operations_agree_with_fraction(x):
+    r = Rational(x)
+    for op in (abs, operator.neg, operator.pos, bool, int, float, hash, str, math.floor, math.ceil, round):
+        assert op(r) == op(x)
+    assert (r**3, round(r, 1), r.real, r.imag, r.conjugate()) == (x**3, round(x, 1), x, 0, x)
+    assert pickle.loads(pickle.dumps(r)) == x
+
+
+@pytest.mark.parametrize("tenth", [0.1, np.float64(0.1), np.float32(0.1), Decimal("0.1"), Fraction(1, 10)])
+def test_a_float_is_the_decimal_that_it_prints_as(tenth):
+    assert Rational(3) * tenth == Fraction(3, 10)
+    assert exact(np.array([tenth]))[0] == Fraction(1, 10)
+
+
+def test_numpy_scalars_and_arrays_stay_exact():
+    third = Rational("1/3")
+    for result in (np.float64(0.5) * third, np.int64(3) * third, (np.eye(2) - third)[0, 0], np.True_ * third):
+        assert type(result) is Rational
+    assert 2 ** Rational(3) == 8
+    assert (f"{third:.2f}", f"{third:>5}") == ("0.33", "  1/3")
+
+
+def test_infinity_compares_but_does_not_add():
+    assert -np.inf < Rational(-(10**400)) < Rational(10**400) < np.inf
+    with pytest.raises(Inexact, match="inf is not a rational"):
+        Rational(1) + np.inf
+    with pytest.raises(Inexact, match="fractional power"):
+        Rational(2) ** 0.5
+    with pytest.raises(TypeError, match="None is not a number"):
+        Rational(None)
+
+
+def test_strict_mode_refuses_rounding_and_notes_computed_floats():
+    with strictly_exact() as record:
+        assert Rational(1) * 0.123456789012 > 0
+        assert not record.took_rounded_float
+        assert Rational(1) * math.sqrt(2) > 0
+        assert record.took_rounded_float
+        with pytest.raises(Inexact, match="turned into a float"):
+            math.log(Rational(2))
+    assert math.log(Rational(1)) == 0
+
+
+def test_simplest_undoes_rounding_only():
+    assert simplest([0.33333333333333337, 1 / 3, 0.1, 0.333333, 1e-9]).tolist() == [
+        Fraction(text) for text in ("1/3", "1/3", "1/10", "0.333333", "1e-9")
+    ]
+    assert approximate(["1/4", "2"]).tolist() == [0.25, 2]
+
+
+@pytest.mark.parametrize("convert", [exact, approximate])
+def test_linear_solve_takes_either_type_and_batches(convert):
+    matrices = convert([[[2, 1], [0, 4]], [[1, 0], [1, 2]]])
+    assert linear_solve(matrices, [[4, 2], [1, 0]]).tolist() == [[1.75, 0.5], [1, -0.5]]
+    assert linear_solve(matrices[0], np.eye(2)).tolist() == [[0.5, -0.125], [0, 0.25]]
+    assert linear_solve(matrices[0], [4, 2]).dtype == matrices.dtype
+    with pytest.raises(Undefined, match="no single solution"):
+        linear_solve(convert([[1, 2], [2, 4]]), [1, 1])
