@@ -1,0 +1,21 @@
+"""The ways in which a proof fails. Importing them loads neither sympy nor z3."""
+
+
+class ProofError(Exception):
+    """No theorem was made."""
+
+
+class IllFormed(ProofError):
+    """A term lies outside the kernel's language, or has the wrong sort."""
+
+
+class NotProved(ProofError):
+    """A step does not follow by the rule or from the facts given. The statement may still be true."""
+
+
+class Undecided(ProofError):
+    """The solver used up its resources. `query` is the SMT-LIB script that it was given."""
+
+    def __init__(self, message: str, query: str = "") -> None:
+        super().__init__(message)
+        self.query = query
