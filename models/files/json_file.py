@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,7 @@ def read_json(path: str | Path) -> Any:
     return document
 
 
+@lru_cache(maxsize=4096)
 def _decimal(text: str) -> Decimal | str:
     try:
         return Decimal(text)
@@ -72,6 +74,7 @@ def _decimal(text: str) -> Decimal | str:
         return text
 
 
+@lru_cache(maxsize=8192)
 def _integer(text: str) -> int | Decimal:
     return int(text) if len(text) < 100 else Decimal(text)
 
@@ -206,6 +209,8 @@ def save(mdp: MDP, path: str | Path) -> None:
     """Write the JSON file, one transition to a line."""
     if Path(path).suffix.lower() not in ("", ".json"):
         raise InputError(f"cannot write {path}: an MDP is saved as JSON, so end the name in .json")
+    with located(f"cannot write {path}"):  # It could not be read again.
+        refuse_many_rows(len(mdp.outcomes.pair), "transitions")
     document = mdp_to_json(mdp)
     encode = json.JSONEncoder(ensure_ascii=False).encode
     lines = ",\n  ".join(map(encode, document.pop("transitions")))

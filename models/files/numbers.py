@@ -25,9 +25,10 @@ def parse_number(value: Any, place: str) -> Rational:
     >>> parse_number("0.1", "--gamma"), parse_number("12.5%", "--gamma")
     (1/10, 1/8)
     """
-    if isinstance(value, bool) or not isinstance(value, str | int | Decimal | Real):
+    if isinstance(value, bool) or not isinstance(value, (str, int, Decimal, Real)):
         raise InputError(f"{place}: expected a number, got {'null' if value is None else type(value).__name__}")
-    text = str(Rational(value) if isinstance(value, int) else value)  # Python will not print a very long int.
+    too_long_to_print = isinstance(value, int) and value.bit_length() > 64
+    text = str(Rational(value) if too_long_to_print else value)
     try:
         return _parse(text)
     except ValueError as fault:

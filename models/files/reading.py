@@ -39,8 +39,8 @@ def read_bytes(path: str | Path) -> bytes:
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_TEXT_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read it: {getattr(error, 'strerror', error)}") from None
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"the file is over the limit of {MAX_TEXT_BYTES // 10**6} MB")
     if not data or data.isspace():

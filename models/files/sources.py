@@ -110,6 +110,10 @@ def _start(start: Any, mdp: MDP) -> Any:
         start = {name.strip(): chance for name, _, chance in pairs}
         if len(start) < len(pairs):
             raise InputError("start: a state is named twice")
+    elif isinstance(start, list | tuple):
+        if len(start) != mdp.n_states:
+            raise InputError(f"start has {len(start)} probabilities, but there are {mdp.n_states} states")
+        start = dict(zip(mdp.states, start))
     if not isinstance(start, Mapping):
         return start
     chances = {str(name): parse_number(chance, f"start, state {name!r}") for name, chance in start.items()}
