@@ -124,7 +124,7 @@ def _findings(kind: str, x: Mapping[str, Any]) -> Iterator[str]:
             peak(np.where(cells, x[name].mean, -np.inf)) for name in ("angle", "extra_regret")
         )
         yield (
-            f"{opening}, a {kind} policy's mean angle is at most {x['angle'][widest]:.1f}° ({there}), the update goes downhill "
-            f"on at most {x['downhill'][cells].max():.1%} of the MDPs, and its extra regret is at most "
-            f"{x['extra_regret'][dearest]:.2%} ({here})."
+            f"{opening}, a {kind} policy's mean angle is at most {x['angle'][widest]:.1f}° ({there}), the update "
+            f"goes downhill on at most {x['downhill'][cells].max():.1%} of the MDPs, and its extra regret is "
+            f"at most {x['extra_regret'][dearest]:.2%} ({here})."
         )

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from multiprocessing.pool import ThreadPool
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from ...models import Array
 from ...models.agents.base import as_float, check_count, check_range
-from ...models.agents.training import in_threads
+from ...models.compiled import cores
 
 CONFIDENCE = 0.95
 REPORTED, TUNING = 0, 1  # Parts of a seed, so that no run that was tuned on is reported.
@@ -82,9 +83,10 @@ Outcome: TypeAlias = tuple[Sequence[str], Sequence[str], Sequence[Mapping[str, s
 def each(job: Callable[[Any], T], items: Sequence[Any], progress: Progress) -> list[T]:
     results: list[T] = []
     progress(0, len(items))
-    for result in in_threads(job, items):
-        results.append(result)
-        progress(len(results), len(items))
+    with ThreadPool(cores()) as pool:  # Unlike an executor, it does not wait for its jobs after an interrupt.
+        for result in pool.imap(job, items):
+            results.append(result)
+            progress(len(results), len(items))
     return results
 
 

@@ -76,7 +76,7 @@ def perform(o: Options, seed: int, progress: Progress) -> Outcome:
     phases = [world.replace(rewards=world.transitions[..., corners[i % 4]]) for i in range(o.switches + 1)]
     optima = [solve(phase).objective for phase in phases]
     checks = np.linspace(0, o.steps, CHECKS + 1).astype(int)
-    candidates = _candidates(o, world.transitions.any(1))
+    candidates = _candidates(o, world.transitions.sum(1))
 
     def regrets(agent: Agent, runs: int, purpose: int) -> Array:
         """[runs, phase, check]. A phase's first check comes before any step under its reward."""

@@ -7,7 +7,9 @@ rationals. To train a variant, pass another function as `rule`.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -35,17 +37,23 @@ class Step(NamedTuple):
     last: bool  # Whether the episode ends here, or is cut off.
 
 
+def _nothing(memory: Any, k: int) -> None:
+    pass
+
+
 class Code(NamedTuple):
     """Functions in numba's subset of Python. The arrays of `memory` hold every run, and k picks one."""
 
-    behave: Callable[[Any, int, int, Array], None]  # (memory, k, state, out): fills out with π(· | state).
+    act: Callable[[Any, int, int, float], int]  # (memory, k, state, a uniform random number) ↦ the action
     learn: Callable[[Any, int, Step], None]  # (memory, k, step)
+    resume: Callable[[Any, int], None] = _nothing  # (memory, k): catches up with what it was told during a pause.
 
 
 def check_range(name: str, value: Any, low: float, high: float) -> None:
-    number = numeric(value, name, is_exact(value))
-    if number.ndim or not low <= number[()] <= high:
-        raise InputError(f"{name} must lie in [{low:,.15g}, {high:,.15g}]; got {value}")
+    with suppress(ValueError):
+        if np.ndim(value) == 0 and low <= numeric(value, name, is_exact(value))[()] <= high:
+            return
+    raise InputError(f"{name} must lie in [{low:,.15g}, {high:,.15g}]; got {value}")
 
 
 def check_count(name: str, value: Any, low: int = 1, high: int = 10**9) -> None:
@@ -73,6 +81,10 @@ def as_float(value: Number) -> float:
 class Agent(ABC):
     rule: Rule
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.rule, FunctionType):
+            raise InputError(f"a rule must be a plain function; got {self.rule!r}")
+
     @abstractmethod
     def memory(self, mdp: MDP, runs: int, steps: int) -> Any:
         """A named tuple of settings and fresh tables, for that many runs with episodes of at most `steps`.
@@ -87,12 +99,13 @@ class Agent(ABC):
     def rules(self) -> tuple[Rule, ...]:
         return (self.rule,)
 
-    def policy(self, memory: Any, behaviour: Array) -> Array:
-        """[runs, S, A]: what it has learnt to do, which is how it behaves without any exploration."""
-        return behaviour
+    @abstractmethod
+    def policy(self, memory: Any, mdp: MDP, exploring: bool) -> Array:
+        """[runs, S, A]: the chances with which it acts or, if not `exploring`, what it has learnt to do."""
 
-    def told(self, memory: Any, feedback: Array) -> None:  # noqa: B027
-        """The table of feedback [runs, S, A] has changed. Only an agent that plans with it takes notice."""
+    def told(self, memory: Any, feedback: Array) -> bool:
+        """The table of feedback is now this, [runs, S, A]. Returns whether the agent plans with it."""
+        return False
 
 
 class Schedule(NamedTuple):
@@ -114,6 +127,7 @@ class StepSized(Agent):
     delay: Number = 1
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_range("alpha", self.alpha, 0, 1e6)
         check_range("anneal", self.anneal, 0, 2)
         check_range("delay", self.delay, 1, 1e12)

@@ -53,6 +53,7 @@ class GradientAgent(StepSized):
     """Learns a softmax, tabular at θ = 0 unless `start` is given. Its step size anneals by the episode.
 
     θ moves at every step, or if `frozen` by the sum of those moves when the episode is over.
+    Of the three rules, only COACH's reads `lam`.
     """
 
     lam: Number = 1
@@ -66,7 +67,7 @@ class GradientAgent(StepSized):
         check_range("lambda", self.lam, 0, 1)
 
     def memory(self, mdp: MDP, runs: int, steps: int) -> "Parameters":
-        start = Softmax(np.zeros(mdp.rewards.shape)) if self.start is None else self.start
+        start = self.start or Softmax(np.zeros(mdp.rewards.shape))
         if start.probabilities(mdp).ndim > 2:
             raise InputError("an agent starts from one softmax, not a batch")
         prior = mdp.available.astype(float) if start.prior is None else checked_policy(mdp, start.prior)
@@ -90,7 +91,11 @@ class GradientAgent(StepSized):
         )
 
     def code(self) -> Code:
-        return Code(_softmax, _learner(self.rule, self.uses_returns))
+        return Code(_act, _learner(self.rule, self.uses_returns))
+
+    def policy(self, memory: "Parameters", mdp: MDP, exploring: bool) -> Array:
+        start = self.start or Softmax(np.zeros(mdp.rewards.shape))
+        return Softmax(memory.theta.reshape(-1, *start.theta.shape), start.features, start.prior).probabilities(mdp)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -168,18 +173,27 @@ class Parameters(NamedTuple):
     frozen: bool
 
 
-def _softmax(m: Parameters, k: int, state: int, out: Array) -> None:
-    top, total = -np.inf, 0.0
-    for a in range(len(out)):
-        logit = m.log_prior[state, a] + (0.0 if m.features.size else m.theta[k, state * len(out) + a])
+def _softmax(m: Parameters, k: int, state: int) -> None:
+    chances, top, total = m.chances[k], -np.inf, 0.0
+    for a in range(len(chances)):
+        logit = m.log_prior[state, a] + (0.0 if m.features.size else m.theta[k, state * len(chances) + a])
         for i in range(m.features.shape[2]):
             logit += m.theta[k, i] * m.features[state, a, i]
-        out[a], top = logit, max(top, logit)
-    for a in range(len(out)):
-        out[a] = np.exp(out[a] - top)
-        total += out[a]
-    for a in range(len(out)):
-        out[a] = m.chances[k, a] = out[a] / total
+        chances[a], top = logit, max(top, logit)
+    for a in range(len(chances)):
+        chances[a] = np.exp(chances[a] - top)
+        total += chances[a]
+    for a in range(len(chances)):
+        chances[a] /= total
+
+
+def _act(m: Parameters, k: int, state: int, u: float) -> int:
+    _softmax(m, k, state)
+    action, below = 0, 0.0
+    for a in range(m.chances.shape[1]):
+        action = a if (below <= u) & (m.chances[k, a] > 0) else action
+        below += m.chances[k, a]
+    return action
 
 
 def _set_score(m: Parameters, k: int, state: int, action: int, sign: float) -> None:
@@ -220,7 +234,7 @@ def _learner(rule: Rule, uses_returns: bool) -> Callable[[Parameters, int, Step]
             to_returns(m.feedback[k, : x.t + 1], m.gamma)
             discount = 1.0
             for t in range(x.t + 1):
-                _softmax(m, k, m.pairs[k, t, 0], m.chances[k])
+                _softmax(m, k, m.pairs[k, t, 0])
                 apply(m, k, m.pairs[k, t, 0], m.pairs[k, t, 1], m.feedback[k, t], discount, x.episode)
                 discount *= m.gamma
             _end_episode(m, k)

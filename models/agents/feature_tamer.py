@@ -13,8 +13,8 @@ import numpy as np
 from ..arrays import Array, Number, numeric, zeros
 from ..errors import InputError
 from ..mdp import MDP
-from .base import Code, Rule, Schedule, Step, StepSized, check_range, step_size, tables
-from .greedy import Exploration, epsilon_greedy, exploration, greedy_over_ties, value_tables
+from .base import Code, Rule, Schedule, Step, StepSized, as_float, step_size, tables
+from .greedy import GreedyAgent, epsilon_greedy, value_tables
 
 
 def predicted(w: Array, before: Array, after: Array) -> Number:
@@ -44,15 +44,16 @@ def mean_next_features(mdp: MDP, features: Array) -> Array:
 class Weights(NamedTuple):
     w: Array  # [runs, D]
     updates: Array
+    room: Array  # [runs, A], to work in.
     features: Array
     ahead: Array  # [S, A, D]
     barred: Array  # [S, A]: 0, or −∞ for an action that is not available.
-    explore: Exploration
+    epsilon: float
     schedule: Schedule
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class FeatureTamer(StepSized):
+class FeatureTamer(StepSized, GreedyAgent):
     """`features` has a row for each state and then for each of `mdp.terminals`. It is one-hot by default.
 
     The listing never explores, which is `epsilon=0`. The step size anneals by the step.
@@ -60,11 +61,6 @@ class FeatureTamer(StepSized):
 
     rule: Rule = feature_tamer_rule
     features: Any = None
-    epsilon: Number = 0.1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_range("epsilon", self.epsilon, 0, 1)
 
     def memory(self, mdp: MDP, runs: int, steps: int) -> Weights:
         places = mdp.n_states + len(mdp.terminals)
@@ -76,18 +72,19 @@ class FeatureTamer(StepSized):
         return Weights(
             tables(runs, features.shape[1]),
             np.zeros(runs, np.int64),
+            np.zeros((runs, mdp.n_actions)),
             features,
             mean_next_features(mdp, features),
             value_tables(mdp, 1)[0],
-            exploration(mdp, self.epsilon),
+            as_float(self.epsilon),
             self.schedule,
         )
 
     def code(self) -> Code:
-        return Code(_behave, _learner(self.rule))
+        return Code(_act, _learner(self.rule))
 
-    def policy(self, memory: Weights, behaviour: Array) -> Array:
-        return greedy_over_ties(self.predictions(memory))
+    def values(self, memory: Weights, exploring: bool) -> Array:
+        return self.predictions(memory)
 
     @staticmethod
     def predictions(memory: Weights) -> Array:
@@ -96,10 +93,10 @@ class FeatureTamer(StepSized):
         return np.einsum("kd,sad->ksa", memory.w, moves) + memory.barred
 
 
-def _behave(m: Weights, k: int, state: int, out: Array) -> None:
-    for a in range(len(out)):
-        out[a] = m.barred[state, a] + predicted(m.w[k], m.features[state], m.ahead[state, a])
-    epsilon_greedy(out, m.explore, state, out)
+def _act(m: Weights, k: int, state: int, u: float) -> int:
+    for a in range(m.room.shape[1]):
+        m.room[k, a] = m.barred[state, a] + predicted(m.w[k], m.features[state], m.ahead[state, a])
+    return epsilon_greedy(m.room[k], m.epsilon, u)
 
 
 @cache

@@ -1,22 +1,36 @@
-"""ε-greedy behaviour. A table of values holds −∞ for an action that is not available."""
+"""ε-greedy behaviour, with ties broken at random. A table of values holds −∞ for an action that is not available."""
 
-from typing import NamedTuple
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Number, row_sums
 from ..mdp import MDP
 from ..policies import uniform
-from .base import as_float, tables
+from .base import Agent, as_float, check_range, tables
+
+LOWEST = float(np.finfo(float).min)
 
 
-class Exploration(NamedTuple):
-    chances: Array  # [S, A]: ε, spread over the available actions.
-    greed: float  # 1 − ε
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GreedyAgent(Agent):
+    epsilon: Number = 0.1
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("epsilon", self.epsilon, 0, 1)
 
-def exploration(mdp: MDP, epsilon: Number) -> Exploration:
-    return Exploration(as_float(epsilon) * uniform(mdp), 1 - as_float(epsilon))
+    @abstractmethod
+    def values(self, memory: Any, exploring: bool) -> Array:
+        """[runs, S, A]: what it is greedy for."""
+
+    def policy(self, memory: Any, mdp: MDP, exploring: bool) -> Array:
+        values = self.values(memory, exploring)
+        best = (values == values.max(-1, keepdims=True)).astype(float)
+        epsilon = as_float(self.epsilon) * exploring
+        return epsilon * uniform(mdp) + (1 - epsilon) * best / row_sums(best)[..., None]
 
 
 def value_tables(mdp: MDP, runs: int, initial: Number = 0) -> Array:
@@ -30,16 +44,27 @@ def largest(values: Array) -> Number:
     return top
 
 
-def epsilon_greedy(values: Array, explore: Exploration, state: int, out: Array) -> None:
-    """Tied actions share the greedy chance. `out` may be `values` itself."""
-    top, ties = largest(values), 0
-    for a in range(len(out)):
-        ties += values[a] == top
-    share = explore.greed if ties == 1 else explore.greed / ties
-    for a in range(len(out)):
-        out[a] = explore.chances[state, a] + (share if values[a] == top else 0.0)
+def epsilon_greedy(values: Array, epsilon: float, u: float) -> int:
+    if u < epsilon:
+        return _one_from(values, LOWEST, u / epsilon)
+    top, second = values[0], -np.inf
+    for a in range(1, len(values)):
+        top, second = max(top, values[a]), max(second, min(top, values[a]))
+    if second < top:
+        for a in range(len(values)):  # A search that branches lets the processor guess, and run ahead.
+            if values[a] == top:
+                return a
+    return _one_from(values, top, (u - epsilon) / (1 - epsilon))
 
 
-def greedy_over_ties(values: Array) -> Array:
-    best = (values == values.max(-1, keepdims=True)).astype(float)
-    return best / row_sums(best)[..., None]
+def _one_from(values: Array, bar: float, u: float) -> int:
+    """One of the actions whose value reaches the bar, each as likely."""
+    count = 0
+    for a in range(len(values)):
+        count += values[a] >= bar
+    skip = min(int(u * count), count - 1)
+    for a in range(len(values)):
+        skip -= values[a] >= bar
+        if skip < 0:
+            return a
+    return 0

@@ -23,6 +23,7 @@ class World(NamedTuple):
     reward: Array
     ends: Array
     start_upto: Array
+    actions: int
     gamma: float
     cut_off: int
 
@@ -32,8 +33,18 @@ def world(mdp: MDP, cut_off: int) -> World:
     totals = np.cumsum(o.probability)
     upto = totals - (totals - o.probability)[o.first[o.pair]]
     start_upto = np.cumsum(mdp.start[: np.flatnonzero(mdp.start)[-1] + 1])
-    first, successor = np.array(o.first, np.int64), np.array(o.successor, np.int64)
-    return World(first, upto, successor, o.reward.copy(), o.ends.copy(), start_upto, float(mdp.gamma), int(cut_off))
+    first, successor = np.array(o.first, np.uint32), np.array(o.successor, np.uint32)
+    return World(
+        first,
+        upto,
+        successor,
+        o.reward.copy(),
+        o.ends.copy(),
+        start_upto,
+        mdp.n_actions,
+        float(mdp.gamma),
+        int(cut_off),
+    )
 
 
 class Position(NamedTuple):
@@ -72,17 +83,8 @@ def _draw(upto: Array, low: int, high: int, random: np.uint64) -> tuple[np.uint6
     return random, low
 
 
-def _choose(chances: Array, u: float) -> int:
-    """Never an action whose chance is 0, and −1 if the chances are not numbers."""
-    action, below = -1, 0.0
-    for a in range(len(chances)):
-        action = a if (below <= u) & (chances[a] > 0) else action
-        below += chances[a]
-    return action
-
-
-def _loops(code: Code) -> tuple[Callable[..., None], Callable[..., None]]:
-    behave, learn = code
+def _loop(code: Code) -> Callable[..., None]:
+    act, learn, resume = code
 
     def advance(
         low: int,
@@ -94,30 +96,31 @@ def _loops(code: Code) -> tuple[Callable[..., None], Callable[..., None]]:
         until: Array,
         budget: int,
         log: Array,
-        chances: Array,
     ) -> None:
         """Take runs low ≤ k < high on by `budget` steps, or until episode number until[k] would begin.
 
         `feedback` is [runs, S, A], or empty for each outcome's own reward. The last row of log[k] is episode
         until[k] − 1, and its first row gathers any episodes that have no row.
         """
-        actions = len(chances)
-        for k in range(low, high):
+        for k in range(max(low, 0), high):  # Each max(·, 0) spares the code for negative indices.
             random, s, t, discount, episode = at.random[k], at.state[k], at.t[k], at.discount[k], at.episode[k]
             left = budget
+            resume(memory, k)
             while left and episode < until[k] and s != -2:
                 if s == -1:
                     random, s = _draw(w.start_upto, 0, len(w.start_upto) - 1, random)
                     t, discount = 0, 1.0
                 total, discounted, began, last = 0.0, 0.0, t, False
                 while left and not last:
-                    behave(memory, k, s, chances)
                     random, u = _uniform(random)
-                    a = _choose(chances, u)
-                    if a < 0 or w.first[s * actions + a] == w.first[s * actions + a + 1]:
+                    s = max(s, 0)
+                    a = max(act(memory, k, s, u), 0)
+                    first, beyond = w.first[s * w.actions + a], w.first[s * w.actions + a + 1]
+                    if first == beyond:  # An action that is not available: the agent's numbers have overflowed.
                         s = -2
                         break
-                    random, i = _draw(w.upto, w.first[s * actions + a], w.first[s * actions + a + 1] - 1, random)
+                    random, i = _draw(w.upto, first, beyond - 1, random)
+                    i = max(i, 0)
                     f = feedback[k, s, a] if feedback.size else w.reward[i]
                     last = w.ends[i] | (t + 1 == w.cut_off)
                     learn(memory, k, Step(s, a, f, w.successor[i], w.ends[i], t, discount, episode, last))
@@ -133,12 +136,7 @@ def _loops(code: Code) -> tuple[Callable[..., None], Callable[..., None]]:
                     s, episode = -1, episode + 1
             at.random[k], at.state[k], at.t[k], at.discount[k], at.episode[k] = random, s, t, discount, episode
 
-    def tabulate(memory: Any, out: Array) -> None:
-        for k in range(out.shape[0]):
-            for s in range(out.shape[1]):
-                behave(memory, k, s, out[k, s])
-
-    return advance, tabulate
+    return advance
 
 
 class _Loop(Kernel):
@@ -146,15 +144,15 @@ class _Loop(Kernel):
 
 
 @cache
-def compiled_loops(code: Code, rules: tuple[Rule, ...]) -> list[Callable[..., None]]:
-    """`advance` and `tabulate`. With a rule from outside this package they are not cached on disk."""
-    sources = _loops(code)
-    cached = [_Loop(source).compiled for source in sources]
-    if all(rule.__module__.startswith("mdpcheck") for rule in rules):
+def compiled_loop(code: Code, rules: tuple[Rule, ...]) -> Callable[..., None]:
+    """With a rule from outside this package, it is not cached on disk."""
+    source = _loop(code)
+    cached = _Loop(source).compiled
+    if all(rule.__module__.partition(".")[0] == __name__.partition(".")[0] for rule in rules):
         return cached
     import numba
 
     for rule in rules:
         for function in call_tree(rule, {}):
             make_callable(function)
-    return [numba.njit(nogil=True, **Kernel.options)(source) for source in sources]
+    return numba.njit(nogil=True, **Kernel.options)(source)

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..arrays import Array, Number
 from ..mdp import MDP
-from .base import Code, Rule, Schedule, Step, StepSized, check_range, step_size
-from .greedy import Exploration, epsilon_greedy, exploration, greedy_over_ties, largest, value_tables
+from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, step_size
+from .greedy import GreedyAgent, epsilon_greedy, largest, value_tables
 
 
 def qlearning_rule(
@@ -32,33 +32,31 @@ def tamer_rule(h: Array, s: int, a: int, f: Number, successor: int, ends: bool, 
 class Table(NamedTuple):
     q: Array  # [runs, S, A]
     visits: Array
-    explore: Exploration
+    epsilon: float
     schedule: Schedule
     gamma: float
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class TableAgent(StepSized):
+class TableAgent(StepSized, GreedyAgent):
     """The step size of each pair anneals by that pair's own visits."""
 
-    epsilon: Number = 0.1
     initial: Number = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range("alpha", self.alpha, 0, 1)
-        check_range("epsilon", self.epsilon, 0, 1)
         check_range("initial", self.initial, -1e100, 1e100)
 
     def memory(self, mdp: MDP, runs: int, steps: int) -> Table:
         q = value_tables(mdp, runs, self.initial)
-        return Table(q, np.zeros(q.shape, np.int64), exploration(mdp, self.epsilon), self.schedule, float(mdp.gamma))
+        return Table(q, np.zeros(q.shape, np.int64), as_float(self.epsilon), self.schedule, float(mdp.gamma))
 
     def code(self) -> Code:
-        return Code(_behave, _learner(self.rule))
+        return Code(_act, _learner(self.rule))
 
-    def policy(self, memory: Table, behaviour: Array) -> Array:
-        return greedy_over_ties(memory.q)
+    def values(self, memory: Table, exploring: bool) -> Array:
+        return memory.q
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,8 +69,8 @@ class Tamer(TableAgent):
     rule: Rule = tamer_rule
 
 
-def _behave(m: Table, k: int, state: int, out: Array) -> None:
-    epsilon_greedy(m.q[k, state], m.explore, state, out)
+def _act(m: Table, k: int, state: int, u: float) -> int:
+    return epsilon_greedy(m.q[k, state], m.epsilon, u)
 
 
 @cache

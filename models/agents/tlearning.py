@@ -17,8 +17,8 @@ import numpy as np
 from ..arrays import Array, Number
 from ..errors import InputError
 from ..mdp import MDP
-from .base import Agent, Code, Rule, Step, as_float, check_count, check_range, tables
-from .greedy import Exploration, epsilon_greedy, exploration, greedy_over_ties, largest, value_tables
+from .base import Code, Rule, Step, as_float, check_count, check_range, tables
+from .greedy import GreedyAgent, epsilon_greedy, largest, value_tables
 
 SETTLED = 1e-10  # A plan is complete once a sweep moves Q by less than this share of its size.
 FULL = 1_000_000  # The most sweeps that a complete plan takes.
@@ -90,7 +90,7 @@ class Model(NamedTuple):
     stale: Array  # Whether planning has anything left to do.
     due: Array  # Whether a new reward still awaits its plan.
     near: Array
-    explore: Exploration
+    epsilon: float
     gamma: float
     beta: float  # Negative where it is n/(n + 1).
     bonus: float
@@ -101,7 +101,7 @@ class Model(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class TLearning(Agent):
+class TLearning(GreedyAgent):
     """
     batch           visits to a pair between updates of its row
     beta            a constant, or None for n/(n + 1) at batch n: 1 − β decays, and T̃ is the overall frequency
@@ -119,16 +119,15 @@ class TLearning(Agent):
     locality: Callable[[int], Iterable[int]] | None = None
     sweeps: int | None = None
     period: int = 1
-    epsilon: Number = 0.1
     bonus: Number = 0
     learns_reward: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_count("batch", self.batch)
         check_count("period", self.period)
         check_count("sweeps", FULL if self.sweeps is None else self.sweeps, 1, FULL)
         check_range("beta", 0 if self.beta is None else self.beta, 0, 1)
-        check_range("epsilon", self.epsilon, 0, 1)
         check_range("bonus", self.bonus, 0, 1e100)
 
     @property
@@ -152,7 +151,7 @@ class TLearning(Agent):
             stale=np.ones(runs, bool),
             due=np.ones(runs, bool),
             near=localities(states, self.locality),
-            explore=exploration(mdp, self.epsilon),
+            epsilon=as_float(self.epsilon),
             gamma=float(mdp.gamma),
             beta=-1.0 if self.beta is None else as_float(self.beta),
             bonus=as_float(self.bonus),
@@ -166,14 +165,15 @@ class TLearning(Agent):
     def code(self) -> Code:
         return _code(self.rule, self.backup)
 
-    def told(self, memory: Model, feedback: Array) -> None:
+    def told(self, memory: Model, feedback: Array) -> bool:
         if not self.learns_reward:
             changed = (memory.rewards != feedback).any((1, 2))
             memory.rewards[:] = feedback
             memory.stale[changed] = memory.due[changed] = True
+        return not self.learns_reward
 
-    def policy(self, memory: Model, behaviour: Array) -> Array:
-        return greedy_over_ties(memory.q)
+    def values(self, memory: Model, exploring: bool) -> Array:
+        return memory.curious_q if exploring and memory.bonus else memory.q
 
     @staticmethod
     def tracked_error(memory: Model) -> Array:
@@ -184,6 +184,10 @@ class TLearning(Agent):
     def true_error(memory: Model, mdp: MDP) -> Array:
         """[runs]: the largest total variation between a row of the model and the truth."""
         return abs(memory.model - true_model(mdp.rounded)).sum(-1).max((1, 2)) / 2
+
+
+def _act(m: Model, k: int, state: int, u: float) -> int:
+    return epsilon_greedy(m.curious_q[k, state] if m.bonus else m.q[k, state], m.epsilon, u)
 
 
 def _add_bonus(m: Model, k: int) -> None:
@@ -213,10 +217,9 @@ def _code(rule: Rule, backup: Rule) -> Code:
             _add_bonus(m, k)
             plan(m, k, m.curious_q[k], m.curious_rewards[k])
 
-    def behave(m: Model, k: int, state: int, out: Array) -> None:
+    def resume(m: Model, k: int) -> None:
         if m.due[k]:
             replan(m, k)
-        epsilon_greedy(m.curious_q[k, state] if m.bonus else m.q[k, state], m.explore, state, out)
 
     def absorb_batch(m: Model, k: int, s: int, a: int) -> None:
         row, counts, earlier = m.model[k, s, a], m.counts[k, s, a], m.visits[k, s, a] // m.batch - 1
@@ -243,4 +246,4 @@ def _code(rule: Rule, backup: Rule) -> Code:
         if m.steps[k] % m.period == 0:
             replan(m, k)
 
-    return Code(behave, learn)
+    return Code(_act, learn, resume)

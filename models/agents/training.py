@@ -1,8 +1,7 @@
 """Training: many seeded runs of one agent on one MDP, which can be paused, inspected and given a new reward."""
 
-from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,25 +11,17 @@ from ..errors import InputError, Undefined
 from ..feedback import Feedback, feedback_table, is_named
 from ..mdp import MDP
 from .base import Agent, check_count, tables
-from .loop import LENGTH, RETURN, REWARD, beginning, compiled_loops, world
+from .loop import LENGTH, RETURN, REWARD, beginning, compiled_loop, world
 
 ENDLESS = 2**62
+PAUSE = 4_000_000  # The loop returns after this many steps of each run, so that it can be interrupted.
 THREADED_STEPS = 200_000  # Runs are shared between the cores once a call may take this many steps in all.
 
-T = TypeVar("T")
+_NO_LOG = np.zeros((0, 0, 0))
 
 
 class Diverged(Undefined):
     """An agent's numbers overflowed."""
-
-
-def in_threads(job: Callable[[Any], T], items: Iterable[Any]) -> Iterable[T]:
-    """Results in order. The compiled loops release the interpreter's lock."""
-    pool = ThreadPoolExecutor(cores())
-    try:
-        yield from pool.map(job, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class Training:
@@ -58,18 +49,18 @@ class Training:
     ) -> None:
         check_count("steps", steps, 1, 10**15)
         check_count("runs", runs, 1, 10**7)
-        check_count('refresh, unless it is "episode",', 1 if refresh == "episode" else refresh)
+        check_count('refresh, unless it is "episode",', 1 if refresh == "episode" else refresh, 1, PAUSE)
         for part in seed if isinstance(seed, tuple) else (seed,):
             check_count("the seed", part, 0, 2**128)
         if judged not in ("behaviour", "policy"):
             raise InputError(f'judged must be "behaviour" or "policy"; got {judged!r}')
         self.agent, self.feedback, self.target, self.judged = agent, feedback, target, judged
         self.steps, self.runs = steps, runs
-        self.refresh = refresh if is_named(feedback, "advantage") else ENDLESS
+        self.refresh = refresh if is_named(feedback, "advantage") else PAUSE
         self._world = world(mdp.rounded, steps)
         self._given, self.mdp = mdp, mdp.rounded
         self.memory = agent.memory(self.mdp, runs, steps)
-        self._advance, self._tabulate = compiled_loops(agent.code(), agent.rules)
+        self._advance = compiled_loop(agent.code(), agent.rules)
         self._at = beginning(runs, seed)
         self._logs = [np.zeros((runs, 0, 3))]
         self._table = np.zeros((0, 0, 0))
@@ -78,15 +69,12 @@ class Training:
     @property
     def behaviour(self) -> Array:
         """[runs, S, A]: how each run now acts, exploration included."""
-        out = tables(self.runs, *self.mdp.rewards.shape)
-        self._tabulate(self.memory, out)
-        self._refuse_divergence(~(abs(out.sum(-1) - 1) < 1e-6).all(-1))
-        return out
+        return self._chances(exploring=True)
 
     @property
     def policy(self) -> Array:
         """[runs, S, A]: what each run has learnt. A greedy agent splits its chances between ties."""
-        return self.agent.policy(self.memory, self.behaviour)
+        return self._chances(exploring=False)
 
     @property
     def rewards(self) -> Array:
@@ -135,6 +123,10 @@ class Training:
         self._world = world(self.mdp, self.steps)
         self._give_feedback()
 
+    def _chances(self, exploring: bool) -> Array:
+        self._refuse_overflow()
+        return self.agent.policy(self.memory, self.mdp, exploring)
+
     def _give_feedback(self) -> None:
         if is_named(self.feedback, "advantage"):
             table = feedback_table(self.mdp, "advantage", getattr(self, self.judged))
@@ -145,26 +137,32 @@ class Training:
         table = np.broadcast_to(table, (self.runs, *table.shape[-2:]))
         if not is_named(self.feedback, "reward"):
             self._table = table.copy()
-        self.agent.told(self.memory, table)
+        if self.agent.told(self.memory, table):  # A call with no steps lets it replan.
+            self._advance(0, self.runs, self.memory, self._world, self._at, self._table, self._at.episode, 0, _NO_LOG)
         self._fresh = True
 
     def _go(self, until: Array, budget: int, log: Array) -> None:
-        if self.refresh != ENDLESS and not self._fresh:
+        if is_named(self.feedback, "advantage") and not self._fresh:
             self._give_feedback()
         self._fresh = False
 
         def advance(span: tuple[int, int]) -> None:
-            room = np.empty(self.mdp.n_actions + 16)[8:-8]  # Padded, so that no two threads share a cache line.
-            self._advance(*span, self.memory, self._world, self._at, self._table, until, budget, log, room)
+            self._advance(*span, self.memory, self._world, self._at, self._table, until, budget, log)
 
         most = self.runs * min(budget, int(until[0] - self._at.episode[0]) * self.steps)
         parts = min(cores(), self.runs) if most >= THREADED_STEPS else 1
         spans = [(self.runs * i // parts, self.runs * (i + 1) // parts) for i in range(parts)]
-        list(in_threads(advance, spans) if parts > 1 else map(advance, spans))
+        if parts == 1:
+            advance(spans[0])
+        else:
+            with ThreadPoolExecutor(parts) as pool:  # The loop releases the interpreter's lock.
+                list(pool.map(advance, spans))
         self._refuse_divergence(self._at.state == -2)
 
     def _refuse_overflow(self) -> None:
-        self._refuse_divergence(~(self.memory[0] < np.inf).reshape(self.runs, -1).all(1))
+        table = self.memory[0]
+        possible = self.mdp.available if table.ndim == 3 else True
+        self._refuse_divergence((~np.isfinite(table) & possible).reshape(self.runs, -1).any(1))
 
     def _refuse_divergence(self, lost: Array) -> None:
         if lost.any():

@@ -127,6 +127,16 @@ def test_sampled_returns_match_the_exact_value(refresh):
     assert (after.lengths.min(), after.lengths.max()) == (1, 6)
 
 
+@pytest.mark.parametrize("epsilon", [0, 0.3, 1])
+@pytest.mark.parametrize("values", [[1, 0, 2, 0], [2, 0, 0, 2], [0, 0, 0, 0]])
+def test_a_greedy_agent_acts_with_the_chances_that_it_reports(epsilon, values):
+    mdp = from_rows([("s0", a, "end") for a in "acd"], 1, actions="abcd")
+    training = Training(QLearning(alpha=0, epsilon=epsilon), mdp)
+    training.memory.q[0] += values
+    chances, shares = training.behaviour, training.run(40_000).memory.visits / 40_000
+    assert (abs(shares - chances) <= 5 * np.sqrt(chances * (1 - chances) / 40_000)).all()
+
+
 def test_annealed_qlearning_reaches_the_optimum_across_cut_offs():
     mdp = random_mdps(None, 3, 2, gamma=0.6, seed=3)
     q = train(QLearning(alpha=1, anneal=0.8, epsilon=0.5), mdp, episodes=100_000, steps=2, runs=2).memory.q
@@ -187,6 +197,7 @@ def test_the_grid():
     ("call", "message"),
     [
         (lambda: QLearning(alpha=2), r"alpha must lie in \[0, 1\]; got 2"),
+        (lambda: Tamer(rule=print), "a rule must be a plain function"),
         (lambda: Tamer(epsilon=float("nan")), "epsilon must lie in"),
         (lambda: train(Tamer(), figure2(), episodes=0), "episodes must be a whole number from 1"),
         (lambda: Training(Tamer(), figure2(), refresh="step"), 'refresh, unless it is "episode", must be'),
