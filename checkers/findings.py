@@ -10,7 +10,7 @@ from .claims.judging import Witness
 from .verdicts import Verdict
 
 if TYPE_CHECKING:
-    from ..proofs.kernel import Theorem
+    from ..proofs.kernel import Statement, Theorem
 
 
 class Kind(StrEnum):
@@ -62,6 +62,8 @@ class Finding:
     theorem: "Theorem | None" = None
     assumed: str = ""  # What the theorem takes for granted.
     attained: Witness | None = None  # A case in which a proved bound is an equality.
+    formal: "Statement | None" = None  # The sympy statement that was proved or refuted, if there is one.
+    outline: str = ""  # The proof, in a few sentences.
 
     @property
     def as_expected(self) -> bool:

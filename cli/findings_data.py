@@ -1,7 +1,7 @@
 """Findings as JSON and as Markdown."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -22,6 +22,20 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
         "evidence": finding.evidence,
         "cases": finding.cases,
         "witness": finding.witness and witness_to_json(finding.witness),
+    }
+
+
+def details_to_json(finding: Finding, spell: Callable[[Any], str]) -> dict[str, Any]:
+    """With its formulas, as `spell` writes them."""
+    formal, theorem = finding.formal, finding.theorem
+    return finding_to_json(finding) | {
+        "hypotheses": {name: spell(term) for name, term in formal.hypotheses.items()} if formal else None,
+        "conclusion": spell(formal.conclusion) if formal else None,
+        "outline": finding.outline or None,
+        "steps": [{"name": name, "formula": spell(term)} for name, term in theorem.steps] if theorem else None,
+        "lemmas": theorem.lemmas if theorem else None,
+        "assumed": finding.assumed or None,
+        "attained": finding.attained and witness_to_json(finding.attained),
     }
 
 

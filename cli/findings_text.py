@@ -1,13 +1,18 @@
 """The table of verdicts, and one finding in full."""
 
 import shlex
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from shutil import get_terminal_size
+from textwrap import fill
+from typing import Any
 
 from rich.text import Text
 
 from ..checkers import Verdict, Witness
 from ..checkers.findings import Finding
+from ..checkers.papers import find_entry
 from .output import printable, say, table
 from .witness_text import print_witness
 
@@ -39,15 +44,72 @@ def print_verdicts(findings: Sequence[Finding], seed: int) -> None:
 
 def _explain(finding: Finding, seed: int) -> None:
     entry = finding.entry
-    say(f"\n{entry.id}: {finding.verdict}, but {entry.expected} was expected.", style="bold red")
-    say("\n".join(filter(None, (entry.statement, finding.evidence))))
+    say(f"\n{heading_text(finding)}", style="bold red")
+    for label, text in paragraphs(finding).items():
+        if label in ("Claim", "Evidence"):
+            _say_labelled(label, text)
     if finding.witness:
-        print_case(finding.witness, described=bool(entry.paper))
+        _print_case(finding, finding.witness)
         say(f"Save this case with: mdpcheck show {shlex.quote(entry.id)} --seed {seed} --out witness.json")
 
 
-def print_case(witness: Witness, described: bool = True) -> None:
-    if described and witness.claim.description:
-        say(f"The claim as it is checked: {' '.join(witness.claim.description.split())}")
+def _print_case(finding: Finding, witness: Witness) -> None:
+    if finding.entry.paper and witness.claim.description:
+        _say_labelled("Checked", " ".join(witness.claim.description.split()))
     say("")
     print_witness(witness)
+
+
+def heading_text(finding: Finding) -> str:
+    entry = finding.entry
+    if not finding.as_expected:
+        return f"{entry.id}: {finding.verdict}, but {entry.expected} was expected"
+    return f"{entry.id}: {finding.verdict}" + (f" ({entry.kind})" if entry.kind else "")
+
+
+def paragraphs(finding: Finding) -> dict[str, str]:
+    """What there is to say in words, by its label."""
+    entry = finding.entry
+    labelled = {
+        "Source": entry.paper and f"The {entry.paper} paper, {entry.section}",
+        "Claim": entry.statement,
+        "Reading": entry.reading,
+        "Evidence": finding.evidence,
+        "Proof": finding.outline,
+        "Lemmas": ", ".join(finding.theorem.lemmas) if finding.theorem else "",
+        "Assumed": finding.assumed,
+        "Note": entry.note,
+        "Repair": f"{entry.repair}: {find_entry(entry.repair).statement}" if entry.repair else "",
+    }
+    return {label: text for label, text in labelled.items() if text}
+
+
+def _say_labelled(label: str, text: str) -> None:
+    width = min(get_terminal_size().columns, 100) if sys.stdout.isatty() else 80
+    say(fill(text, width, initial_indent=f"{label:10}", subsequent_indent=" " * 10, break_on_hyphens=False))
+
+
+def _print_formulas(title: str, named: Iterable[tuple[str, Any]]) -> None:
+    from .formulas import to_text
+
+    say(f"\n{title}", style="bold")
+    for name, term in named:
+        say(f"  {name}:\n      {to_text(term)}" if name else f"  {to_text(term)}")
+
+
+def print_finding(finding: Finding) -> None:
+    say(heading_text(finding) + "\n", style="bold")
+    for label, text in paragraphs(finding).items():
+        _say_labelled(label, text)
+    if finding.formal:
+        _print_formulas("Hypotheses", finding.formal.hypotheses.items())
+        _print_formulas("Conclusion", [("", finding.formal.conclusion)])
+    if finding.theorem and finding.theorem.steps:
+        _print_formulas("Steps of the proof", finding.theorem.steps)
+    if finding.attained:
+        say("\nThe bound is attained", style="bold")
+        print_witness(finding.attained)
+    if finding.witness:
+        opposite = finding.entry.expected == Verdict.WITNESSED
+        say("\nThe example, which breaks the opposite claim" if opposite else "\nThe counterexample", style="bold")
+        _print_case(finding, finding.witness)

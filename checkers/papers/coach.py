@@ -74,7 +74,8 @@ def _destination(mdp: MDP, lam: Any, feedback: str, choices: int) -> tuple[int, 
 
 def _limit_and_optimum(relation: Callable[..., Any], mdp: MDP, lam: Any, feedback: str) -> Any:
     limit, working = _destination(mdp, lam, feedback, choices=1)
-    return relation(evaluate(mdp, coin(mdp, limit)).objective, solve(mdp).objective, **working)
+    reached, best = evaluate(mdp, coin(mdp, limit)).objective, solve(mdp).objective
+    return relation(reached, best, **working, **{"value there": reached, "optimal value": best})
 
 
 @claim(name="coach.always-suboptimal", inputs=LAMBDA, **EPISODIC)
@@ -100,12 +101,13 @@ def best_under_advantage_feedback(mdp: MDP, lam: Any) -> Any:
     """Advantage feedback leads a shared logistic policy to the better of its two deterministic limits."""
     limit, working = _destination(mdp, lam, "advantage", choices=2)
     reached, other = (evaluate(mdp, coin(mdp, p)).objective for p in (limit, 1 - limit))
+    working |= {"value there": reached, "value at the other end": other}
     return at_least(reached, other, **working, **{"gradient at p = 1/2": policy_gradient(mdp, logistic(mdp))[0]})
 
 
 LEARNER = Coach(lam=0.5, alpha=0.005, anneal=0.6, delay=20_000)
 TABULAR = "A tabular softmax, steps that decay, and a start that gives every state a chance."
-MEAN_PATH = "Its limit is where its mean update leads, as it does for small steps."
+MEAN_PATH = "The limit is where the mean update leads. p is the chance of the first action, a logistic function of θ."
 TWO_STEPS = task("1/2", s0={"a": (0, "s1"), "b": (0, "end")}, s1={"a": (1, "end"), "b": (0, "end")})
 DETOUR = task("1/2", s0={"a": (1, "end"), "b": (0, "s1")}, s1={"a": (0, "s2")}, s2={"a": (0, "end")})
 

@@ -105,7 +105,9 @@ class Example(Evidence):
             summary = "the stored case has changed"
             return Finding(entry, Verdict.UNDECIDED, summary, f"{evidence} {_sides(witness)}.", 1, witness)
         verdict = Verdict.WITNESSED if self.opposite else Verdict.REFUTED
-        return Finding(entry, verdict, f"{entry.kind or 'exact example'}: {_sides(witness)}", self.why, 1, witness)
+        summary = f"{entry.kind or 'exact example'}: {_sides(witness)}"
+        formal = None if self.claim else meaning_of(entry).statement
+        return Finding(entry, verdict, summary, self.why, 1, witness, formal=formal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +142,15 @@ class Proof(Evidence):
             "The kernel proved it for every number of states, actions and steps. The statement that it returned "
             f"also holds exactly on {count} random rational MDPs that meet its hypotheses."
         )
-        summary = f"kernel, and {count} exact cases"
-        assumed = meaning.theorem.assumed
-        return Finding(entry, Verdict.PROVED, summary, evidence, count, None, theorem, assumed, attained)
+        return Finding(
+            entry,
+            Verdict.PROVED,
+            f"kernel, and {count} exact cases",
+            evidence,
+            count,
+            theorem=theorem,
+            assumed=meaning.theorem.assumed,
+            attained=attained,
+            formal=theorem.statement,
+            outline=" ".join(meaning.theorem.doc.split()),
+        )

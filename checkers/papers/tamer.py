@@ -65,7 +65,8 @@ def optimal_under_reward_feedback(mdp: MDP) -> Any:
     """Once TAMER's table has settled under reward feedback, its greedy policy is optimal."""
     table = swept(Tamer().rule, mdp, 0 * mdp.rewards, mdp.rewards)
     assume(equal(swept(Tamer().rule, mdp, table, mdp.rewards), table))
-    return at_least(evaluate(mdp, greedy(mdp, table)).objective, solve(mdp).objective, table=table)
+    reached, best = evaluate(mdp, greedy(mdp, table)).objective, solve(mdp).objective
+    return at_least(reached, best, table=table, **{"value of its greedy policy": reached, "optimal value": best})
 
 
 @claim(

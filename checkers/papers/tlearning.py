@@ -178,7 +178,7 @@ ENTRIES = (
             claims.one_backup_is_enough,
         ),
         reading=BACKUP,
-        note="The paper's argument assumes a full plan for each reward. tlearning.tracking bounds the lag of less.",
+        note="The paper's argument assumes a full plan for each reward. For k sweeps, see tlearning.tracking.",
     ),
     TLEARNING.proved(
         "tlearning.tracking",

@@ -63,7 +63,8 @@ def any_locality_will_do(mdp: MDP, local: Array) -> Any:
     cut = MDP(kept, mdp.rewards * (kept.sum(-1) + mdp.ends), mdp.gamma, ends=1 - kept.sum(-1))
     q, near = solve(cut).q, localities(mdp.n_states, lambda s: np.flatnonzero(local[s]).tolist())
     assume(equal(_backed_up(mdp, q, mdp.rewards, near), q))
-    return equal(q, solve(mdp).q)
+    best = solve(mdp).q
+    return equal(q, best, **{"local Q": q, "Q*": best})
 
 
 @claim(name="tlearning.frequency-biased", states=(1, 3), actions=1, start="state")

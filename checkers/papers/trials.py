@@ -127,11 +127,13 @@ class Trial(Evidence):
     def check(self, entry: Entry, seed: int) -> Finding:
         successes = int(np.count_nonzero(self.errors(generator(entry, seed)) <= self.goal.tolerance))
         needed = self.runs - allowed_failures(self.runs)
-        refreshed = f" The advantage is recomputed every {self.refresh} steps." if self.feedback == "advantage" else ""
+        refreshed = (
+            f" The advantage is recomputed every {self.refresh:,} steps." if self.feedback == "advantage" else ""
+        )
         evidence = (
             f"{successes} of {self.runs} runs succeeded, and the test needs {needed}. Each takes {self.steps:,} steps "
             f"on its own random MDP, and succeeds if {self.goal.words}. {self.population}{refreshed} If a run fails "
-            f"with a chance of {FAILURE_RATE:.0%} or less, the test fails with a chance below {FALSE_ALARM:.0e}."
+            f"with a chance of {FAILURE_RATE:.0%} or less, the test fails with a chance below 1 in {1 / FALSE_ALARM:,.0f}."
         )
         verdict = Verdict.TESTED if successes >= needed else Verdict.SUSPECTED
         return Finding(entry, verdict, f"{successes} of {self.runs} runs (needs {needed})", evidence, self.runs)
