@@ -74,7 +74,7 @@ def policies(draw: st.DrawFn, mdp: MDP) -> Array:
 
 
 @st.composite
-def mdps_with_policies(draw: st.DrawFn, **options: Any) -> tuple[MDP, Array]:
+def mdps_with_policies(draw: st.DrawFn, /, **options: Any) -> tuple[MDP, Array]:
     """(mdp, policy), with the options of `mdps`."""
     mdp = draw(mdps(**options))
     return mdp, draw(policies(mdp))

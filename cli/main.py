@@ -1,5 +1,6 @@
 """The `mdpcheck` command. Exit 2 is bad input; each command gives 0 and 1 their meaning."""
 
+import io
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -34,6 +35,8 @@ for _name in COMMANDS:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Where the encoding has no γ, print an escape rather than stop.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="mdpcheck")
     except Exception as error:

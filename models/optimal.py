@@ -156,6 +156,8 @@ class _Iteration:
             evaluate_into(mdp, policy, self.active, self.v, self.q, no_visits)
             if not self.improve(TIE if rounds < PATIENCE else TIE * 2 ** min(rounds - PATIENCE, 10)):
                 return
+            if rounds > 8 and not (mdp.is_exact or np.isfinite(self.v).all()):
+                raise Undefined("the values are beyond the range of floats: solve it exactly")
             if rounds == MAX_ROUNDS:
                 raise Undefined("policy iteration does not settle in floats at this γ: solve it exactly")
             self.look_ahead()

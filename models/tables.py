@@ -58,7 +58,8 @@ def from_rows(
         raise InputError(
             f"state {row.state!r}, action {row.action!r}: {cause} A successor needs rows, or to be listed as terminal."
         )
-    if stuck := [name for name in (start if isinstance(start, Mapping) else [start]) if str(name) in terminals]:
+    named = map(str, start) if isinstance(start, Mapping) else [start] if isinstance(start, str) else []
+    if stuck := [name for name in named if name in terminals]:
         raise InputError(f"the start state {stuck[0]!r} is terminal")
 
     pair = np.array([state_index[s] * n_actions + action_index[a] for s, a in zip(source, action)])

@@ -32,11 +32,9 @@ def tallies(claim: Claim, rounds: Iterable[Round], jobs: int, cluster: str | Non
         try:
             while pending:
                 plan, job = pending[0]
-                try:
-                    tally = job.result()
-                except UserCodeError:  # Only here is the user's source at hand for the traceback.
-                    run_round(claim, plan)
-                    raise
+                if isinstance(job.exception(), UserCodeError):
+                    run_round(claim, plan)  # Raises it again here, where the traceback can show the user's source.
+                tally = job.result()
                 pending.popleft()
                 pending.extend((plan, submit(_run_packed, parcel, plan)) for plan in islice(plans, 1))
                 yield tally

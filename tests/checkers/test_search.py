@@ -221,7 +221,7 @@ def test_memory_does_not_grow_with_the_cases(monkeypatch):
         tracemalloc.stop()
         return most
 
-    assert peak(200_000) < 1.2 * peak(40_000)
+    assert peak(400_000) < 8 * 400_000 / 2  # Keeping even one float for each case would take twice this.
 
 
 @pytest.mark.parametrize(("bound", "found"), [(2, False), (0.5, True)])

@@ -297,3 +297,8 @@ class TestUndiscounted:
             return
         assert (evaluate(mdp, solve(mdp).policy).v == np.max(defined, 0)).all()
         assert solve(mdp.to_float()).v == pytest.approx(approximate(np.max(defined, 0)))
+
+
+def test_values_beyond_floats_are_refused():
+    with pytest.raises(Undefined, match="beyond the range of floats"):
+        solve(MDP([[[1]]], [[1e308]], 0.9))
