@@ -85,9 +85,7 @@ def _evidence(result: Audit, finding: ScenarioResult) -> str:
         return "Computed in closed form."
     where = f"{finding.probes} probes" if result.generated else "your MDP"
     text = f"Checked on all {finding.rollouts:,} rollouts of {where}"
-    if finding.grade == "rescaled" or finding.exhibit.leak:
-        return f"{text}, to a tolerance of {result.tolerance:g}."
-    return f"{text}. Largest error: {finding.error:.2g} of the mean size of an update (tolerance {result.tolerance:g})."
+    return f"{text}. Largest relative error: {finding.error:.2g} (tolerance {result.tolerance:g})."
 
 
 def _short(x: Any) -> str:

@@ -114,7 +114,8 @@ def _fits(shapes: list[Recipe], seen: Measurement) -> Iterator[Recipe]:
     estimators, target, gamma = Estimators(seen.rollouts), seen.mean / norm(seen.mean), seen.rollouts.steps.gamma
     names = [name for name in WEIGHTS if name != "γ^position" or seen.rollouts.steps.episode.any()]
     for shape in shapes:
-        for name, (d, lam) in _fit_discounts(estimators, shape, names, target):
+        fits = _fit_discounts(estimators, shape, names, target)
+        for name, (d, lam) in sorted(fits, key=lambda fit: abs(fit[1][0] - gamma) > ROUGH):
             # The simplest forms come first. The screen has one γ, so the other probes decide between them.
             near = [(1, k) for k in (1, 0, 2) if abs(d - gamma**k) < 10 * ROUGH]
             free = [(d, 0), (d / gamma, 1)] if gamma else [(d, 0)]

@@ -105,7 +105,7 @@ class Examiner:
         miscriticised = [measure(rule, with_wrong_critic(each)) for each in rollouts[:CRITIC_PROBES]]
         unmasked = measure(rule, with_terminal_values(rollouts[0]))
         leaky = next((i for i, each in enumerate(rollouts[:LEAK_PROBES]) if influence(rule, each, tolerance)), None)
-        for measurement in reversed([*measured, *miscriticised]):
+        for measurement in reversed([*measured, *miscriticised, unmasked]):
             confirm(rule, measurement)
 
         readings = _readings(probes, measured, discounted=True)

@@ -38,7 +38,7 @@ class Reading:
 
     def error(self, multiple: float = 1) -> float:
         wanted = multiple * self.reference
-        return float(norm(self.update - wanted) / (self.size or norm(wanted) or 1))
+        return float(norm(self.update - wanted) / (max(self.size, norm(wanted)) or 1))
 
     def fault(self, tolerance: float) -> Fault:
         if min(self.error(), self.error(1 / self.probe.episodes)) <= tolerance:
@@ -73,18 +73,16 @@ def compare(readings: Sequence[Reading], tolerance: float) -> Comparison:
     summed = max(reading.error() for reading in readings)
     mean = max(reading.error(1 / reading.probe.episodes) for reading in readings)
     faults = [reading.fault(tolerance) for reading in readings]
-    if min(summed, mean) <= tolerance:
-        grade, averaged = "exact", mean < summed
-    else:
-        steady = all(reading.error(multiples[reading.probe.size]) <= tolerance for reading in readings)
-        clear = all(r.multiple > 0 and _clarity(r) > tolerance for r in clearest.values())
-        grade = "rescaled" if steady and clear else "downhill" if Fault.DOWNHILL in faults else "biased"
-        several = readings[0].probe.episodes > 1
-        averaged = several and (
-            abs(multiples[sizes[-1]]) < 0.95 * abs(multiples[sizes[0]]) if steady else mean < summed
-        )
+    error, averaged, grade = min(summed, mean), mean < summed, "exact"
+    if error > tolerance:
+        grade = "downhill" if Fault.DOWNHILL in faults else "biased"
+        if all(r.multiple > 0 and _clarity(r) > tolerance for r in clearest.values()):
+            error = min(error, max(reading.error(multiples[reading.probe.size]) for reading in readings))
+        if error <= tolerance:  # Only a mean shrinks as the episodes grow in number.
+            grade, averaged = "rescaled", multiples[sizes[-1]] < 0.95 * multiples[sizes[0]]
+    averaged = averaged and readings[0].probe.episodes > 1
     multiples = {n: multiple * (n if averaged else 1) for n, multiple in multiples.items()}
-    return Comparison(grade, mean if averaged else summed, averaged, multiples, max(faults) <= Fault.LENGTH)
+    return Comparison(grade, error, averaged, multiples, max(faults) <= Fault.LENGTH)
 
 
 def _clarity(reading: Reading) -> float:

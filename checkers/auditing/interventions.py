@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models import Array
-from .calling import Measurement, Rule, measure, norm
+from .calling import Measurement, Rule, confirm, measure, norm
 from .rollouts import Rollouts
 
 
@@ -62,5 +62,7 @@ def influence(rule: Rule, rollouts: Rollouts, tolerance: float, forwards: bool =
     before = measure(rule, apart)
     for name, changed in changes.items():
         if differ(before, after := measure(rule, changed), tolerance, watched):
+            confirm(rule, before)
+            confirm(rule, after)
             return Influence(name, unit, before.mean[watched], after.mean[watched])
     return None

@@ -93,7 +93,7 @@ class ScenarioResult:
     causes: tuple[str, ...]
     example: Exhibit  # The first probe, or the user's MDP.
     witness: Exhibit | None  # The smallest probe found that shows the grade. None if it is exact.
-    error: float  # The largest distance from the reference, as a share of the mean size of an update.
+    error: float  # The largest distance from the reference or its best multiple, relative to the size of an update.
     multiples: Mapping[int, float]  # If rescaled: for each `Probe.size`, the multiple of the reference.
     discounted: bool  # False where an allowed missing γ^t moved the reference.
     probes: int

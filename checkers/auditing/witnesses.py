@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
+from math import gcd
 
 from ...models import Rational, Row
 from .drafts import END, HALF, Draft, Drafter, rewarded, scaled, with_parameters
@@ -137,6 +138,8 @@ def _simpler_rewards(draft: Draft) -> Iterator[Draft]:
 
     if (largest := max(abs(row.reward) for row in draft.rows)) > 16:
         yield scaled(draft, Rational(1, 2 ** (int(largest).bit_length() - 4)))
+    if (common := gcd(*(row.reward.numerator for row in draft.rows))) > 1:
+        yield scaled(draft, Rational(1, common))
     for row in draft.rows:
         sign, digits = (1 if row.reward > 0 else -1), len(str(int(abs(row.reward))))
         round_numbers = [0, 1, sign, 2 * sign, 3 * sign, *(sign * 10**k for k in range(1, digits + 1))]
