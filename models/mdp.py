@@ -15,6 +15,7 @@ import numpy as np
 
 from . import validation
 from .arrays import Array, Number, approximate, frozen, is_exact, row_sums, scatter_sum, simplest
+from .display import Displayed
 from .errors import InputError
 from .outcomes import Outcomes, from_dense
 from .rational import permit_rounding
@@ -30,7 +31,7 @@ def default_names(prefix: str, count: int) -> tuple[str, ...]:
     return tuple(f"{prefix}{i}" for i in range(count))
 
 
-class MDP:
+class MDP(Displayed):
     """An immutable, validated MDP. It is exact if γ or any array holds fractions, and float64 otherwise.
 
     transitions  [..., S, A, S]

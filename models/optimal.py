@@ -14,6 +14,7 @@ import numpy as np
 
 from .arrays import Array, Number, zeros
 from .compiled import kernel
+from .display import Displayed
 from .errors import Undefined
 from .mdp import MDP, default_names
 from .outcomes import collect
@@ -28,7 +29,7 @@ MAX_ROUNDS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class Solution(Displayed):
     """`policy` is deterministic and attains `v`; over a horizon it is the first step's.
 
     `optimal` [..., S, A] marks every tied best action. `q` is ∓∞ for an action that is not available.

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...models import MDP, InputError, Undefined, UserCodeError, approximate, exact
 from ...models.arrays import Array
+from ...models.display import Displayed
 from ...models.rational import strictly_exact
 from .claim import Claim
 from .comparisons import TOLERANCE, Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
@@ -19,7 +20,7 @@ CLEAR_MARGIN = 1e-6  # A claim that cannot run exactly must fail by this much, a
 
 
 @dataclass(frozen=True, eq=False)
-class Witness:
+class Witness(Displayed):
     """One case of a claim, with the entry of its comparisons that is furthest from holding."""
 
     claim: Claim = field(repr=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import cycle, product
 
 from ...models import InputError
+from ...models.display import Displayed
 from ..claims.claim import Claim
 from ..claims.domain import size_of
 from ..claims.judging import Witness, arguments, judge
@@ -25,7 +26,7 @@ RETRIED_SIZES = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class Search(Displayed):
     claim: Claim = field(repr=False)
     seed: int
     cases: int  # Tried until the first failure, or in all.

@@ -1,0 +1,156 @@
+"""An MDP as a state diagram, which templates/diagram.svg draws.
+
+Each action is a box below its state, with an arrow to each outcome. The label of an arrow is a box too, so that the
+layout keeps it clear. An ending is drawn afresh at each depth, which spares the long arrows to a single one.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from numbers import Rational
+from typing import Any, NamedTuple
+
+import numpy as np
+from rich.cells import cell_len, set_cell_size
+
+from ...models import MDP, Array
+from ..mdp_text import DIGITS
+from ..output import number, printable
+from .layout import Box, Layout, arrange
+
+MOST_STATES, MOST_ARROWS = 16, 64  # An MDP within both is drawn whole.
+PART_ARROWS = 24  # Of any other, the states nearest the start are drawn, up to this many arrows.
+LONGEST_NAME, LONGEST_FRACTION = 20, 11
+LETTER, LINE = 7.3, 15  # The size of a character of the monospace font.
+PADDING = {"state": (22, 17), "end": (20, 13), "beyond": (22, 17), "action": (14, 8), "label": (4, 1)}
+START, BACK, ACTION, ONWARD, LAYERS = -1, 1, 2, 3, 4  # The layers at one depth, from that of its states.
+
+
+class Node(NamedTuple):
+    kind: str  # A key of PADDING.
+    layer: int
+    lines: tuple[str, ...]
+    name: str = ""  # In full.
+    marked: bool = False
+
+    @property
+    def box(self) -> Box:
+        across, down = PADDING[self.kind]
+        return Box(self.layer, LETTER * max(map(cell_len, self.lines)) + across, LINE * len(self.lines) + down)
+
+
+@dataclass
+class Graph:
+    nodes: list[Node] = field(default_factory=list)
+    links: list[tuple[int, int]] = field(default_factory=list)
+
+    def add(self, node: Node, source: int | None = None) -> int:
+        self.nodes.append(node)
+        if source is not None:
+            self.links.append((source, len(self.nodes) - 1))
+        return len(self.nodes) - 1
+
+
+class Diagram(NamedTuple):
+    graph: Graph
+    layout: Layout
+    states: int  # How many are drawn with their actions.
+
+
+def diagram(mdp: MDP, columns: Mapping[str, Array], marked: Array | None = None) -> Diagram | None:
+    """`columns` [S, A] label the actions, and `marked` ones stand out. None if one state has too many arrows."""
+    order = _drawn_states(mdp)
+    if not order:
+        return None
+    drawings = []
+    for depths in dict.fromkeys(_depths(mdp, order, choose) for choose in (max, min)):
+        graph = _graph(mdp, dict(zip(order, depths)), columns, marked)
+        drawings.append(Diagram(graph, arrange([node.box for node in graph.nodes], graph.links), len(order)))
+    return min(drawings, key=lambda drawing: drawing.layout.crossings)
+
+
+def _outcomes(mdp: MDP, state: int) -> slice:
+    first = mdp.outcomes.first
+    return slice(first[state * mdp.n_actions], first[(state + 1) * mdp.n_actions])
+
+
+def _successors(mdp: MDP, state: int) -> list[int]:
+    own = _outcomes(mdp, state)
+    return mdp.outcomes.successor[own][~mdp.outcomes.ends[own]].tolist()
+
+
+def _breadth_first(mdp: MDP) -> Iterator[int]:
+    """From the likeliest start, and then from each state that is left."""
+    seen: set[int] = set()
+    for root in np.argsort(-mdp.start, kind="stable").tolist():
+        queue = [] if root in seen else [root]
+        seen.add(root)
+        for state in queue:
+            yield state
+            queue += (new := [z for z in dict.fromkeys(_successors(mdp, state)) if z not in seen])
+            seen.update(new)
+
+
+def _drawn_states(mdp: MDP) -> list[int]:
+    arrows = np.diff(mdp.outcomes.first[:: mdp.n_actions])
+    room = MOST_ARROWS if mdp.n_states <= MOST_STATES and arrows.sum() <= MOST_ARROWS else PART_ARROWS
+    drawn: list[int] = []
+    for state in _breadth_first(mdp):
+        if (room := room - arrows[state]) < 0 or len(drawn) == MOST_STATES:
+            break
+        drawn.append(state)
+    return drawn
+
+
+def _depths(mdp: MDP, order: list[int], choose: Any) -> tuple[int, ...]:
+    """Each state is one below the deepest, or the shallowest, of the earlier states that lead to it."""
+    depth: dict[int, int] = {}
+    for state in order:
+        depth[state] = 1 + choose((d for s, d in depth.items() if state in _successors(mdp, s)), default=-1)
+    return tuple(depth.values())
+
+
+def _name(name: str) -> str:
+    text = printable(name).replace("\n", " ")
+    return text if cell_len(text) <= LONGEST_NAME else set_cell_size(text, LONGEST_NAME - 1) + "…"
+
+
+def _number(x: Any) -> str:
+    text = number(x, DIGITS)
+    is_long = isinstance(x, Rational) and len(text) > LONGEST_FRACTION
+    return (f"≈{number(float(x), DIGITS)}" if is_long else text).replace("-", "−")
+
+
+def _graph(mdp: MDP, depth: Mapping[int, int], columns: Mapping[str, Array], marked: Array | None) -> Graph:
+    graph, o, names = Graph(), mdp.outcomes, (*mdp.states, *mdp.terminals)
+    drawn = {s: graph.add(Node("state", LAYERS * d, (_name(names[s]),), names[s])) for s, d in depth.items()}
+    leaves: dict[Node, int] = {}
+
+    def target(i: int, layer: int) -> int:
+        z = o.successor[i]
+        if z in drawn and not o.ends[i]:
+            return drawn[z]
+        leaf = Node("end" if o.ends[i] else "beyond", layer + LAYERS, (_name(names[z]),), names[z])
+        if leaf not in leaves:
+            leaves[leaf] = graph.add(leaf)
+        return leaves[leaf]
+
+    for s, node in drawn.items():
+        layer = graph.nodes[node].layer
+        if chance := mdp.start[s]:
+            words = "start" if chance == 1 else f"start {_number(chance)}"
+            graph.links.append((graph.add(Node("label", layer + START, (words,))), node))
+        for a in np.flatnonzero(mdp.available[s]):
+            own = range(*o.first[s * mdp.n_actions + a :][:2])
+            varies = len(set(o.reward[own])) > 1  # Then each arrow has its own reward.
+            shown = [*([] if varies else [("r", mdp.rewards)]), *columns.items()]
+            lines = _name(mdp.actions[a]), *(f"{_name(name)} = {_number(x[s, a])}" for name, x in shown)
+            is_marked = marked is not None and bool(marked[s, a])
+            action = graph.add(Node("action", layer + ACTION, lines, mdp.actions[a], is_marked), node)
+            for i in own:
+                source, to = action, target(i, layer)
+                if len(own) > 1:
+                    label = _number(o.probability[i]), *[f"r = {_number(o.reward[i])}"] * varies
+                    side = ONWARD if graph.nodes[to].layer > layer else BACK
+                    source = graph.add(Node("label", layer + side, label), action)
+                graph.links.append((source, to))
+    return graph

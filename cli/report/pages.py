@@ -1,0 +1,116 @@
+"""The templates, and what they may call. Every value is escaped as it is written, unless it is `Markup`."""
+
+import shlex
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ...checkers import Audit, Finding
+from ...checkers.findings import Kind
+from ...checkers.papers import TOPICS
+from ...models import MDP, Array
+from .. import audit_text, findings_text, mdp_text, witness_text
+from ..output import number, printable
+from ..solution_text import counted
+from . import diagram, typesetting
+
+if TYPE_CHECKING:
+    from ...checkers.experiments import Result
+
+MOST_OUTCOMES = 1_000  # In a table of transitions.
+MOST_VALUES = 1_000  # States in a table of values.
+
+
+def page(
+    findings: Sequence[Finding] = (),
+    audits: Sequence[Audit] = (),
+    experiments: Sequence["Result"] = (),
+    *,
+    model: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    command: Sequence[str] = (),
+    audit_flags: Sequence[str] = (),
+    quick: bool = False,
+) -> str:
+    """The whole page. `model` has an MDP's name, solution and notes. The rest is for the commands that it shows."""
+    return _environment().get_template("page.html").render(locals(), version=version("mdpcheck"))
+
+
+def fragment(macro: str, result: Any) -> str:
+    """One result, by that macro of templates/notebook.html, with the styles that it needs."""
+    return _environment().get_template("notebook.html").render(macro=macro, result=result)
+
+
+def _rows_that_fit(mdp: MDP, rows: Any) -> list[list[str]]:
+    """The header and the first rows of a table that has a row for each available action."""
+    sizes = np.diff(mdp.outcomes.first)[mdp.available.ravel()]
+    return list(islice(rows, 1 + np.count_nonzero(sizes.cumsum() <= MOST_OUTCOMES)))
+
+
+def _arrays(columns: Mapping[str, Array | MDP]) -> dict[str, Array]:
+    return {name: x for name, x in columns.items() if not isinstance(x, MDP)}
+
+
+def _grouped(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
+    """By the title of their topic, in the order of first appearance."""
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        topic = finding.entry.topic
+        groups.setdefault(TOPICS[topic] if finding.entry.paper else topic or "Your claims", []).append(finding)
+    return groups
+
+
+def _anchor(claim_id: str) -> str:
+    """The id itself for a claim of the papers. Any other character is spelt by its code."""
+    return "".join(c if c.isascii() and (c.isalnum() or c in ".-") else f"_{ord(c):x}_" for c in claim_id)
+
+
+def _picture(result: "Result") -> str:
+    from ..plots import picture
+
+    return "data:image/png;base64," + b64encode(picture(result)).decode()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        extensions=["jinja2.ext.do"],
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    )
+    environment.globals.update(
+        audit_text=audit_text,
+        findings_text=findings_text,
+        mdp_text=mdp_text,
+        witness_text=witness_text,
+        diagram=diagram,
+        rows_that_fit=_rows_that_fit,
+        Kind=Kind,
+        zip=zip,
+        MOST_VALUES=MOST_VALUES,
+    )
+    environment.filters.update(
+        anchor=_anchor,
+        arrays=_arrays,
+        formula_lines=typesetting.formula_lines,
+        grouped=_grouped,
+        number=number,
+        picture=_picture,
+        prose=typesetting.prose,
+        shell=lambda words: shlex.join(map(str, words)),
+        counted=counted,
+        px=lambda x: f"{x:.1f}",
+        point=lambda point: "{:.1f},{:.1f}".format(*point),
+    )
+    return environment

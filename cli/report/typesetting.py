@@ -1,0 +1,34 @@
+"""Subscripts and superscripts in the package's own sentences, and MathML for sympy statements."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from ..output import printable
+
+_SCRIPT = re.compile(r"(?<=\S)(?:([_^])\{([^{}]+)\}|(_)([^\W_])(?![^\W_])|(\^)(−?[^\W_]+))")
+
+
+def prose(text: str) -> Markup:
+    """For the package's words only: in a user's, an underscore is no subscript.
+
+    >>> print(prose("Σ_{t≤L} γ^t < next_values"))
+    Σ<sub>t≤L</sub> γ<sup>t</sup> &lt; next_values
+    """
+
+    def raised(match: re.Match[str]) -> str:
+        sign, script = filter(None, match.groups())
+        return "<{0}>{1}</{0}>".format("sub" if sign == "_" else "sup", script)
+
+    return Markup(_SCRIPT.sub(raised, str(escape(printable(text)))))
+
+
+def formula_lines(term: Any) -> Iterator[Markup]:
+    """One <math> element for each part of a conjunction, unless it is a chain such as 0 ≤ γ < 1."""
+    from ...proofs.terms import And
+    from ..formulas import to_mathml, to_text
+
+    parts = term.args if type(term) is And and "∧" in to_text(term) else [term]
+    return (Markup(to_mathml(part)) for part in parts)

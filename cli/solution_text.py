@@ -1,0 +1,82 @@
+"""A solved MDP as JSON and in words."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ..models import MDP, InputError, Solution, solve
+from ..models.files import Loaded
+from .output import number
+
+LISTED = 20  # Names in a sentence. The table and the JSON have them all.
+
+
+def finite_solution(model: MDP, horizon: int | None) -> Solution:
+    with np.errstate(all="ignore"):
+        solution = solve(model, horizon)
+    if not model.is_exact and not np.isfinite(solution.v).all():
+        raise InputError("the values are too large for floats: use --exact, or scale the rewards down")
+    return solution
+
+
+def solution_to_json(solution: Solution, loaded: Loaded, horizon: int | None) -> dict[str, Any]:
+    model = loaded.mdp
+    places = (*model.states, *model.terminals)
+    ended_at = np.unique(model.outcomes.successor[model.outcomes.ends]).tolist() if model.ends.any() else []
+    terminal = [places[i] for i in ended_at if i >= model.n_states]
+    return {
+        "objective": solution.objective,
+        "values": dict(zip(model.states, solution.v.tolist())) | dict.fromkeys(terminal, model.gamma * 0),
+        "optimal_actions": solution.optimal_actions | dict.fromkeys(terminal, ()),
+        "gamma": model.gamma,
+        "horizon": horizon,
+        "start": {state: chance for state, chance in zip(model.states, model.start.tolist()) if chance},
+        "start_defaulted": loaded.start_defaulted,
+        "terminal": terminal,
+        "ends_in": [places[i] for i in ended_at if i < model.n_states],
+        "ignored_columns": loaded.ignored_columns,
+        "blank_cells": loaded.blank_cells,
+    }
+
+
+def decimal(x: Any) -> str:
+    with suppress(OverflowError):
+        if (rounded := float(x)) or not x:
+            return number(rounded)
+    return "beyond floats"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:LISTED]) + (f" and {len(names) - LISTED:,} more" if len(names) > LISTED else "")
+
+
+def summary_lines(result: dict[str, Any], loaded: Loaded) -> Iterator[str]:
+    """Of what `solution_to_json` returns."""
+    mdp, horizon, starts = loaded.mdp, result["horizon"], list(result["start"])
+    gamma = number(mdp.gamma, 15) + " (the default with a horizon)" * loaded.gamma_defaulted
+    yield f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}, gamma = {gamma}"
+    if horizon:
+        yield f"Horizon: {counted(horizon, 'step')}. The actions are those for the first step."
+    elif loaded.time_limit:
+        yield f"The environment's time limit is not applied. To apply it, give --horizon {loaded.time_limit}."
+    if result["terminal"]:
+        yield f"Terminal{', as they have no rows' * loaded.terminals_inferred}: {_some(result['terminal'])}"
+    if result["ends_in"]:
+        yield f"An episode can end on reaching {_some(result['ends_in'])}. The value there is for starting anew."
+    if loaded.ignored_columns:
+        yield f"Ignored columns: {_some(loaded.ignored_columns)}"
+    if loaded.blank_cells:
+        yield f"{counted(loaded.blank_cells, 'empty cell')}: an empty probability is 1, and an empty reward is 0."
+    if not horizon and mdp.gamma == 1 and any(len(tied) > 1 for tied in result["optimal_actions"].values()):
+        yield "At gamma = 1 some choices among tied actions may loop for ever, and then need not earn these values."
+    where = starts[0] if len(starts) == 1 else f"a distribution over {counted(len(starts), 'state')}"
+    yield f"Start: {where}" + " (the first state, by default; --start sets another)" * loaded.start_defaulted
+    objective = result["objective"]
+    rounded = f" ({decimal(objective)})" if mdp.is_exact and objective.denominator != 1 else ""
+    yield f"Optimal value from the start: {number(objective)}{rounded}"
