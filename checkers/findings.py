@@ -1,10 +1,14 @@
 """An entry of the ledger says what is claimed and expected. A finding is what one run made of its evidence."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..models import MDP
+from ..models.display import Displayed
 from .claims.claim import Claim
 from .claims.judging import Witness
 from .verdicts import Verdict
@@ -19,6 +23,13 @@ class Kind(StrEnum):
     MISPRINT = "misprint"  # The intended rule is plain, and the printed one is not it.
     HYPOTHESIS = "missing hypothesis"  # It is true in a narrower setting, or on a weaker reading.
     FALSE = "false as stated"  # It fails in the very setting that the paper describes.
+
+
+class Case(NamedTuple):
+    """What a claim is called with."""
+
+    mdp: MDP
+    inputs: Mapping[str, Any] = MappingProxyType({})
 
 
 class Evidence(ABC):
@@ -52,7 +63,7 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class Finding(Displayed):
     entry: Entry
     verdict: Verdict
     summary: str  # The evidence in a few words,
@@ -64,7 +75,12 @@ class Finding:
     attained: Witness | None = None  # A case in which a proved bound is an equality.
     formal: "Statement | None" = None  # The sympy statement that was proved or refuted, if there is one.
     outline: str = ""  # The proof, in a few sentences.
+    stopped_at: Case | None = None  # Where the statement and the numeric code could not be reconciled.
 
     @property
     def as_expected(self) -> bool:
         return self.verdict == self.entry.expected
+
+
+class Findings(tuple[Finding, ...], Displayed):
+    """A tuple that a notebook shows as the table of verdicts."""

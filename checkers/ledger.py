@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from ..models.errors import InputError, UserCodeError, unknown
 from .claims.claim import Claim
-from .findings import Entry, Evidence, Finding
+from .findings import Entry, Evidence, Finding, Findings
 from .searching.search import search
 from .targets import claims_in, find_claim
 from .userfiles import is_user_target
@@ -37,7 +37,9 @@ class Searched(Evidence):
         if not result.valid:
             evidence = f"None of {result.cases:,} cases met the hypotheses and had finite sides."
             return Finding(entry, result.verdict, "no case met the hypotheses", evidence)
-        evidence = f"A search found no counterexample in {result.valid:,} cases that meet the hypotheses."
+        evidence = (
+            f"A search found no counterexample in {result.valid:,} cases that meet the hypotheses. That is no proof."
+        )
         return Finding(entry, result.verdict, f"{result.valid:,} cases", evidence, result.valid)
 
 
@@ -87,7 +89,7 @@ def verify(
     seed: int = 0,
     *,
     progress: Callable[[int, int], None] = lambda done, total: None,
-) -> tuple[Finding, ...]:
+) -> Findings:
     """A finding for each of `entries(targets)`. It depends on the seed, and not on what else is verified.
 
     >>> [(finding.verdict.value, finding.witness.lhs) for finding in verify("coach.not-a-gradient")]
@@ -100,4 +102,4 @@ def verify(
     for entry in chosen:
         progress(len(findings), len(chosen))
         findings.append(check(entry, seed))
-    return tuple(findings)
+    return Findings(findings)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..checkers import Witness
 from ..checkers.findings import Finding
-from .findings_text import heading_text, paragraphs
+from .findings_text import conclusions, heading_text, paragraphs
 from .formulas import to_latex
 from .mdp_text import mdp_rows, start_text
 from .output import number, printable
@@ -29,7 +29,7 @@ def _comment(words: str) -> str:
 
 def _display(title: str, named: Iterable[tuple[str, Any]]) -> Iterator[str]:
     yield f"\n\\noindent {title}:\n\\begin{{gather*}}"
-    yield " \\\\\n".join(f"{_comment(name)}\n{to_latex(term)}" for name, term in named)
+    yield " \\\\\n".join((name and _comment(name) + "\n") + to_latex(term) for name, term in named)
     yield r"\end{gather*}"
 
 
@@ -49,7 +49,7 @@ def finding_to_latex(finding: Finding) -> str:
     lines.append(f"\\noindent\\textbf{{{_text(heading_text(finding))}}}")
     if finding.formal:
         lines += _display("Hypotheses", finding.formal.hypotheses.items())
-        lines += _display("Conclusion", [("the conclusion", finding.formal.conclusion)])
+        lines += _display("Conclusion", conclusions(finding.formal))
     if finding.attained:
         lines += _case("A case that attains the bound", finding.attained)
     if finding.witness:

@@ -6,15 +6,20 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from shutil import get_terminal_size
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
 from ..checkers import Verdict, Witness
-from ..checkers.findings import Finding
+from ..checkers.findings import Case, Finding
 from ..checkers.papers import find_entry
+from ..models import MDP
+from .mdp_text import heading, mdp_table
 from .output import printable, say, table
-from .witness_text import print_witness
+from .witness_text import print_witness, value_text
+
+if TYPE_CHECKING:
+    from ..proofs.kernel import Statement
 
 COLOURS = {Verdict.PROVED: "green", Verdict.REFUTED: "magenta", Verdict.WITNESSED: "blue", Verdict.TESTED: "cyan"}
 
@@ -48,9 +53,20 @@ def _explain(finding: Finding, seed: int) -> None:
     for label, text in paragraphs(finding).items():
         if label in ("Claim", "Evidence"):
             _say_labelled(label, text)
+    if finding.stopped_at:
+        _print_inputs(finding.stopped_at)
     if finding.witness:
         _print_case(finding, finding.witness)
         say(f"Save this case with: mdpcheck show {shlex.quote(entry.id)} --seed {seed} --out witness.json")
+
+
+def _print_inputs(case: Case) -> None:
+    models = {name: x for name, x in case.inputs.items() if isinstance(x, MDP)}
+    say(f"\n{heading(case.mdp)}")
+    say(mdp_table(case.mdp, models))
+    for name, x in case.inputs.items():
+        if name not in models:
+            say(f"{name} = {value_text(x)}")
 
 
 def _print_case(finding: Finding, witness: Witness) -> None:
@@ -89,6 +105,14 @@ def _say_labelled(label: str, text: str) -> None:
     say(fill(text, width, initial_indent=f"{label:10}", subsequent_indent=" " * 10, break_on_hyphens=False))
 
 
+def conclusions(formal: "Statement") -> list[tuple[str, Any]]:
+    """Each part of a conjunction apart, and without a name."""
+    from ..proofs.terms import And
+
+    whole = formal.conclusion
+    return [("", part) for part in (whole.args if type(whole) is And else [whole])]
+
+
 def _print_formulas(title: str, named: Iterable[tuple[str, Any]]) -> None:
     from .formulas import to_text
 
@@ -103,9 +127,11 @@ def print_finding(finding: Finding) -> None:
         _say_labelled(label, text)
     if finding.formal:
         _print_formulas("Hypotheses", finding.formal.hypotheses.items())
-        _print_formulas("Conclusion", [("", finding.formal.conclusion)])
+        _print_formulas("Conclusion", conclusions(finding.formal))
     if finding.theorem and finding.theorem.steps:
         _print_formulas("Steps of the proof", finding.theorem.steps)
+    if finding.stopped_at:
+        _print_inputs(finding.stopped_at)
     if finding.attained:
         say("\nThe bound is attained", style="bold")
         print_witness(finding.attained)

@@ -10,9 +10,9 @@ from ...models.agents import Coach, enumerated_update
 from ..claims.claim import claim
 from ..claims.comparisons import assume, at_least, equal, less_than
 from ..claims.inputs import Number, Policy
-from ..findings import Kind
+from ..findings import Case, Kind
 from .declaring import ECOACH
-from .evidence import Case, Example, task
+from .evidence import Example, task
 from .shared_policy import coin, logistic
 from .trials import BEST_POLICY, Population, Trial
 

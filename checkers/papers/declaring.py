@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..findings import Entry, Evidence, Kind
+from ..findings import Case, Entry, Evidence, Kind
 from ..verdicts import Verdict
-from .evidence import Case, Example, Proof
+from .evidence import Example, Proof
 
 
 @dataclass(frozen=True)

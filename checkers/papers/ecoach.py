@@ -11,10 +11,10 @@ from ...models.trajectories import count_paths, paths
 from ..claims.claim import claim
 from ..claims.comparisons import assume, at_most, equal, less_than
 from ..claims.inputs import Integer, Number, Policy
-from ..findings import Kind
+from ..findings import Case, Kind
 from ..ledger import Searched
 from .declaring import ECOACH
-from .evidence import Case, Example, task
+from .evidence import Example, task
 from .shared_policy import coin, logistic
 from .trials import BEST_POLICY, Population, Trial
 
@@ -126,8 +126,8 @@ ENTRIES = (
         "§3",
         "E[θ_{L+1}] = Σ_{t≤L} γ^t E[score·Q^π], also where the trainer stops the episode at L.",
         Example(
-            Case(task("1/2", s0={"stay": (1, "s0"), "exit": ("5/4", "end")}), {"policy": uniform}),
-            ("-1/16", "1/8"),
+            Case(task("1/2", s0={"stay": ("4/5", "s0"), "exit": (1, "end")}), {"policy": uniform, "L": 0}),
+            ("-1/20", "1/10"),
             "Stopped after one step, the agent sees only that exit pays more, while Q^π also counts what staying "
             "earns later. The two have opposite signs.",
         ),
@@ -248,12 +248,14 @@ ENTRIES = (
         "ecoach.theorem2-all-states",
         "§4.1, Theorem 2",
         "0 ≤ V* − V^{π2} ≤ δ·max_s W(s).",
+        attained=Case(ONE_CHOICE, {"policy": uniform}),
         reading="W(s) = max(|V*(s)|, |V^min(s)|), and d is unnormalised. This is the nearest repair.",
     ),
     ECOACH.proved(
         "ecoach.theorem2-span",
         "§4.1, Theorem 2",
         "V* − V^{π2} ≤ (δ/2)·max_s (max_a Q^{π2}(s, a) − min_a Q^{π2}(s, a)).",
+        attained=Case(ONE_CHOICE, {"policy": uniform}),
         reading="A sharper repair, with d unnormalised.",
     ),
     ECOACH.proved(

@@ -1,18 +1,17 @@
 """Exact evidence: a proof whose statement is also evaluated, and a stored case that is judged afresh."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 import numpy as np
 
-from ...models import MDP, InputError, Rational, exact, from_rows
+from ...models import MDP, InputError, Rational, UserCodeError, exact, from_rows
 from ...proofs.errors import ProofError, Undecided
 from ..claims.claim import Claim
 from ..claims.judging import Witness, arguments, judge
-from ..findings import Entry, Evidence, Finding
+from ..findings import Case, Entry, Evidence, Finding
 from ..verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -46,36 +45,30 @@ def meaning_of(entry: Entry) -> "Meaning":
     return MEANINGS[entry.id]
 
 
-def random_cases(claim: Claim, rng: np.random.Generator) -> Iterator[Witness]:
-    """Judgements of random MDPs with small fractions, where they meet the claim's hypotheses."""
+def random_cases(claim: Claim, rng: np.random.Generator) -> Iterator[Case]:
+    """Cases of the claim's domain, with small fractions."""
     domain = claim.domain
     for _ in range(DRAWS):
         size = (int(rng.integers(low, high + 1)) for low, high in (domain.states, domain.actions))
         drawn, grid = domain.draw(rng, 1, *size), int(rng.choice(GRIDS))
-        case = {name: space.rounded(drawn[name][0], grid) for name, space in domain.spaces.items()}
-        mdp, inputs = arguments(claim, case)
-        if not domain.objection(mdp, inputs) and (judged := judge(claim, mdp, inputs)):
-            yield judged
+        case = Case(*arguments(claim, {name: x.rounded(drawn[name][0], grid) for name, x in domain.spaces.items()}))
+        if not domain.objection(*case):
+            yield case
 
 
-@dataclass(frozen=True, eq=False)
-class Case:
-    """An input is an int, a fraction or table of them as text, an MDP, or a function of the MDP."""
-
-    mdp: MDP
-    inputs: Mapping[str, Any] = field(default_factory=dict)
-
-    def judged(self, claim: Claim) -> Witness:
-        inputs = {name: self._value(given) for name, given in self.inputs.items()}
-        if objection := claim.domain.objection(self.mdp, inputs):
-            raise InputError(f"the stored case is outside the claim: {objection}")
-        witness = judge(claim, self.mdp, inputs)
-        if witness is None or witness.inexact:
-            raise InputError("the stored case misses a hypothesis, or cannot be judged exactly")
-        return witness
-
-    def _value(self, given: Any) -> Any:
-        return given(self.mdp) if callable(given) else given if isinstance(given, int | MDP) else exact(given)[()]
+def judged(claim: Claim, stored: Case) -> Witness:
+    """A stored input may be a function of the MDP. Text and lists become rationals."""
+    mdp = stored.mdp
+    inputs = {
+        name: given(mdp) if callable(given) else exact(given)[()] if isinstance(given, str | list) else given
+        for name, given in stored.inputs.items()
+    }
+    if objection := claim.domain.objection(mdp, inputs):
+        raise InputError(f"the stored case is outside the claim: {objection}")
+    witness = judge(claim, mdp, inputs)
+    if witness is None or witness.inexact:
+        raise InputError("the stored case misses a hypothesis, or cannot be judged exactly")
+    return witness
 
 
 def _sides(witness: Witness) -> str:
@@ -99,7 +92,7 @@ class Example(Evidence):
         return self.claim or meaning_of(entry).claim
 
     def check(self, entry: Entry, seed: int) -> Finding:
-        witness = self.case.judged(self.searchable(entry))
+        witness = judged(self.searchable(entry), self.case)
         if not witness.breaks or (witness.lhs, witness.rhs) != tuple(map(Rational, self.sides)):
             evidence = "The stored case should give the sides {} and {}, but gives".format(*self.sides)
             summary = "the stored case has changed"
@@ -127,30 +120,43 @@ class Proof(Evidence):
         except ProofError as error:
             summary = "the solver gave up" if isinstance(error, Undecided) else "the proof failed"
             return Finding(entry, Verdict.UNDECIDED, summary, f"The kernel made no theorem: {error}")
-        count = 0
-        for count, case in enumerate(islice(random_cases(meaning.claim, generator(entry, seed)), CASES), 1):
-            if case.breaks:
-                evidence = "The proved statement fails on this MDP, so it and the numeric code disagree."
-                return Finding(entry, Verdict.REFUTED, f"fails exactly: {_sides(case)}", evidence, count, case, theorem)
-        if count < CASES:
-            evidence = f"The kernel proved it, but only {count} of {DRAWS:,} random MDPs met its hypotheses."
-            return Finding(entry, Verdict.UNDECIDED, "too few cases met its hypotheses", evidence, count, None, theorem)
-        attained = self.attained.judged(meaning.claim) if self.attained else None
+        if failure := _evaluated(entry, meaning.claim, generator(entry, seed)):
+            return replace(failure, theorem=theorem, formal=theorem.statement)
+        attained = judged(meaning.claim, self.attained) if self.attained else None
         if attained and not attained.lhs == attained.rhs != 0:
             raise InputError(f"the bound should be attained in the stored case, which gives {_sides(attained)}")
         evidence = (
             "The kernel proved it for every number of states, actions and steps. The statement that it returned "
-            f"also holds exactly on {count} random rational MDPs that meet its hypotheses."
+            f"also holds exactly on {CASES} random rational MDPs that meet its hypotheses."
         )
         return Finding(
             entry,
             Verdict.PROVED,
-            f"kernel, and {count} exact cases",
+            f"kernel, and {CASES} exact cases",
             evidence,
-            count,
+            CASES,
             theorem=theorem,
             assumed=meaning.theorem.assumed,
             attained=attained,
             formal=theorem.statement,
             outline=" ".join(meaning.theorem.doc.split()),
         )
+
+
+def _evaluated(entry: Entry, claim: Claim, rng: np.random.Generator) -> Finding | None:
+    """What goes wrong, if the claim does not hold exactly on CASES random cases."""
+    count = 0
+    for case in random_cases(claim, rng):
+        try:
+            witness = judge(claim, *case)
+        except UserCodeError as error:
+            evidence = f"The proved statement and the numeric code disagree on this case. {error.__cause__}"
+            return Finding(entry, Verdict.UNDECIDED, "the numeric code disagrees", evidence, count, stopped_at=case)
+        count += bool(witness and not witness.inexact)
+        if witness and witness.breaks:
+            evidence = "The proved statement fails on this case, as the numeric code computes it."
+            return Finding(entry, Verdict.REFUTED, f"fails exactly: {_sides(witness)}", evidence, count, witness)
+        if count == CASES:
+            return None
+    evidence = f"The kernel proved it, but only {count} of {DRAWS:,} random MDPs met its hypotheses."
+    return Finding(entry, Verdict.UNDECIDED, "too few cases met its hypotheses", evidence, count)

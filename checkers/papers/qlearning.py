@@ -8,8 +8,9 @@ from ...models.feedback import feedback_table
 from ...models.policies import greedy
 from ..claims.claim import claim
 from ..claims.comparisons import assume, equal
+from ..findings import Case
 from .declaring import ECOACH
-from .evidence import Case, Example, task
+from .evidence import Example, task
 from .steps import swept
 from .trials import BEST_VALUES, Population, Trial, values_near
 

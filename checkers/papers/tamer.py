@@ -13,10 +13,10 @@ from ...models.policies import greedy
 from ..claims.claim import claim
 from ..claims.comparisons import assume, at_least, at_most, equal, less_than
 from ..claims.inputs import Number, Policy, Table
-from ..findings import Kind
+from ..findings import Case, Kind
 from ..ledger import Searched
 from .declaring import ECOACH
-from .evidence import Case, Example, task
+from .evidence import Example, task
 from .steps import deterministic_steps, swept
 from .trials import BEST_POLICY, Trial
 

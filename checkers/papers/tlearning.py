@@ -1,10 +1,12 @@
 """T-Learning: learn the transitions alone, and plan for whichever reward is current."""
 
+import numpy as np
+
 from ...models.agents import TLearning
-from ..findings import Kind
+from ..findings import Case, Kind
 from . import tlearning_claims as claims
 from .declaring import TLEARNING
-from .evidence import Case, Example, task
+from .evidence import Example, task
 from .trials import BEST_VALUES, Goal, Trial
 
 BACKUP = "The backup is Σ T·(R + γ max Q): the printed “argmax Q” and “γπ(s′)” are read as max Q."
@@ -13,7 +15,8 @@ REPAIRED = "The repaired update with β = n/(n + 1) at batch n, and ε-greedy ex
 
 LOOP = task("1/2", s0={"a": (1, "s0")})
 COIN = task("1/2", s0={"a": (1, {"s0": "1/2", "end": "1/2"})})
-EITHER = (1, {"s0": "1/2", "s1": "1/2"})
+EITHER = {"a": (1, {"s0": "1/2", "s1": "1/2"})}
+MIXING, ITSELF = task("1/2", s0=EITHER, s1=EITHER), np.eye(2, dtype=int)
 STAYS, LEAVES = (task("1/2", s0={"a": (1, to)}, s1={"a": (0, "s1")}) for to in ("s0", "s1"))
 
 LEARNER = TLearning(epsilon=0.5, period=1_000)
@@ -68,7 +71,7 @@ ENTRIES = (
         "§3.2.1",
         "Putting L(s) for S changes Q, unless L meets the condition of §3.1.1.",
         Example(
-            Case(task("1/2", s0={"a": EITHER}, s1={"a": EITHER}), {"local": [[1, 0], [0, 1]]}),
+            Case(MIXING, {"local": ITSELF}),
             ("2/3", 2),
             "Each locality misses half of the probability. The local backup leaves Q = 2/3 as it is, and being a "
             "contraction it has no other limit.",
@@ -79,7 +82,8 @@ ENTRIES = (
     TLEARNING.proved(
         "tlearning.locality-bound",
         "§3.1.1",
-        "A locality that misses a probability of at most ε moves Q by at most ε/(1 − γ)².",
+        "Leaving out a probability of at most ε moves Q by at most ε/((1 − γ)(1 − γ + γε)) ≤ ε/(1 − γ)².",
+        attained=Case(MIXING, {"near": ITSELF}),
         reading=f"{BOUNDED} The paper defines this error, and gives no bound.",
     ),
     TLEARNING.tested(
@@ -155,6 +159,7 @@ ENTRIES = (
         "§3.2.1",
         "One model within ε of P in total variation serves every reward at once, with Q within ε/(1 − γ)² of Q*.",
         reading=f"{BOUNDED} The agent replans in full for each reward.",
+        note="The theorem has the sharper bound B of tlearning.locality-bound, and the greedy policy loses at most 2B.",
     ),
     TLEARNING.tested(
         "tlearning.switching-training",

@@ -133,7 +133,7 @@ class Trial(Evidence):
         evidence = (
             f"{successes} of {self.runs} runs succeeded, and the test needs {needed}. Each takes {self.steps:,} steps "
             f"on its own random MDP, and succeeds if {self.goal.words}. {self.population}{refreshed} If a run fails "
-            f"with a chance of {FAILURE_RATE:.0%} or less, the test fails with a chance below 1 in {1 / FALSE_ALARM:,.0f}."
+            f"with a chance of {FAILURE_RATE:.0%} or less, the test fails less than once in {1 / FALSE_ALARM:,.0f}."
         )
         verdict = Verdict.TESTED if successes >= needed else Verdict.SUSPECTED
         return Finding(entry, verdict, f"{successes} of {self.runs} runs (needs {needed})", evidence, self.runs)

@@ -1,0 +1,200 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from mdpcheck.checkers import verify
+from mdpcheck.cli.findings_data import markdown_tables
+from mdpcheck.cli.findings_text import print_verdicts
+from mdpcheck.models import values
+from mdpcheck.models.agents import coach, feature_tamer, tabular, tlearning
+
+PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
+OWN = '''
+from mdpcheck.checkers import assume, at_most, claim
+from mdpcheck.models import evaluate, solve
+
+@claim(states=1, batched=True)
+def true(mdp):
+    """Rewards are [bold]small[/bold]."""
+    return at_most(mdp.rewards, 1)
+
+@claim(states=1)
+def false(mdp, policy):
+    """Any | policy \\x1b[2J is *best*."""
+    return at_most(solve(mdp).objective, evaluate(mdp, policy).objective)
+
+@claim(states=1, batched=True)
+def vacuous(mdp):
+    assume(mdp.gamma > 1)
+    return at_most(mdp.rewards, 1)
+'''
+
+
+@pytest.fixture(scope="module")
+def findings():
+    return verify(seed=1)
+
+
+@pytest.fixture
+def own(mdpcheck, monkeypatch):
+    monkeypatch.setattr("mdpcheck.checkers.searching.search.DEFAULT_CASES", {False: 2_000, True: 2_000})
+    Path("own.py").write_text(OWN)
+
+
+def test_every_verdict_is_the_expected_one(findings):
+    assert [(finding.entry.id, finding.evidence) for finding in findings if not finding.as_expected] == []
+    assert sum(finding.theorem is not None for finding in findings) == 21
+
+
+def test_the_page_of_findings_is_current(findings):
+    _, _, tables = PAGE.read_text(encoding="utf-8").partition("`mdpcheck verify --markdown`. -->\n\n")
+    assert tables == markdown_tables(findings) + "\n"
+
+
+def test_the_table_fits_80_columns(findings, capsys):
+    print_verdicts(findings, 1)
+    lines = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) <= 80
+    rows = {tuple(line.split()[:2]) for line in lines}
+    assert all((finding.entry.id, finding.verdict) in rows for finding in findings)
+
+
+def test_a_finding_does_not_depend_on_what_else_is_verified(findings):
+    (among_all,) = (finding for finding in findings if finding.entry.id == "ecoach.coach-at-one")
+    assert verify("ecoach.coach-at-one", seed=1)[0].evidence == among_all.evidence
+
+
+def test_verify_as_json(mdpcheck):
+    run = mdpcheck("verify", "coach.policy", "ecoach.theorem2", "--json")
+    assert run.code == 0
+    assert [(row["id"], row["verdict"], row["expected"]) for row in run.json["claims"]] == [
+        ("coach.policy-feedback", "refuted", "refuted"),
+        ("coach.policy-feedback-poor", "witnessed", "witnessed"),
+        ("ecoach.theorem2", "refuted", "refuted"),
+    ]
+    last = run.json["claims"][-1]
+    assert (last["kind"], last["witness"]["lhs"], last["witness"]["rhs"]) == ("false as stated", "1/2", "1/4")
+
+
+def lacks_the_discount(theta, trace, score, f, discount, alpha, lam):
+    for i in range(len(theta)):
+        trace[i] += score[i]
+        theta[i] += alpha * f * trace[i]
+
+
+def lacks_the_future(q, s, a, f, successor, ends, gamma, alpha):
+    q[s, a] += alpha * (f - q[s, a])
+
+
+def learns_from_silence(w, before, after, f, alpha):
+    w += alpha * (f - w @ (after - before)) * (after - before)
+
+
+def swaps_the_weights(row, frequencies, beta):
+    row[:] = (1 - beta) * row + beta * frequencies
+
+
+@pytest.mark.parametrize(
+    ("rule", "fault", "name"),
+    [
+        (coach.ecoach_rule, lacks_the_discount, "ecoach.expansion-truncated"),
+        (coach.coach_rule, lacks_the_discount, "coach.expected-update"),
+        (coach.coach_rule, lacks_the_discount, "coach.biased"),
+        (coach.reinforce_rule, lacks_the_discount, "ecoach.reinforce"),
+        (tabular.qlearning_rule, lacks_the_future, "qlearning.advantage-cycle"),
+        (tabular.tamer_rule, lambda h, s, a, f, successor, ends, gamma, alpha: None, "tamer.myopic"),
+        (feature_tamer.feature_tamer_rule, learns_from_silence, "tamer.policy-features"),
+        (tlearning.model_rule, swaps_the_weights, "tlearning.model-fixed-point"),
+        (values.mean_over_start, lambda mdp, v: v[-1], "tamer.myopic"),
+    ],
+)
+def test_a_planted_fault_exits_1(mdpcheck, monkeypatch, rule, fault, name):
+    monkeypatch.setattr(rule, "__code__", fault.__code__)
+    run = mdpcheck("verify", name)
+    assert (run.code, run.err) == (1, "")
+    assert "FAILED: expected" in run.out
+    assert "1 of 1 did not get the expected verdict" in run.out
+
+
+def test_a_disagreement_shows_its_case(mdpcheck, monkeypatch):
+    monkeypatch.setattr(coach.ecoach_rule, "__code__", lacks_the_discount.__code__)
+    for command in ("verify", "show"):
+        run = mdpcheck(command, "ecoach.theorem4")
+        assert run.code == 1
+        assert "undecided, but proved was expected" in run.out
+        assert "state   action   reward" in run.out
+        assert "policy = " in run.out
+
+
+@pytest.mark.usefixtures("own")
+def test_a_file_of_ones_own(mdpcheck):
+    assert mdpcheck("verify", "own.py:true").code == 0
+    run = mdpcheck("verify", "own.py", "--json")
+    assert run.code == 1
+    verdicts = {row["id"]: row["verdict"] for row in run.json["claims"]}
+    assert verdicts == {"own.py:true": "tested", "own.py:false": "refuted", "own.py:vacuous": "undecided"}
+
+
+@pytest.mark.usefixtures("own")
+def test_a_failure_of_ones_own_explains_itself_and_replays(mdpcheck):
+    run = mdpcheck("verify", "own.py:false")
+    assert "state   action   reward" in run.out
+    assert "\x1b" not in run.out
+    command = next(line for line in run.out.splitlines() if line.startswith("Save this case with"))
+    assert mdpcheck(*command.partition("mdpcheck ")[2].split()).code == 1
+    assert mdpcheck("replay", "witness.json").code == 0
+
+
+@pytest.mark.usefixtures("own")
+def test_ones_own_words_stay_text(mdpcheck):
+    assert "[bold]small[/bold]" in mdpcheck("show", "own.py:true").out
+    assert r"Any \| policy \\x1b\[2J is \*best\*." in mdpcheck("verify", "own.py:false", "--markdown").out
+
+
+def test_show_a_theorem(mdpcheck):
+    run = mdpcheck("show", "ecoach.theorem2-span")
+    assert run.code == 0
+    for part in ("§4.1", "Lemmas", "ecoach.performance-difference", "Assumed", "0 ≤ γ < 1", "The bound is attained"):
+        assert part in run.out
+    document = mdpcheck("show", "ecoach.theorem2-span", "--json").json
+    assert document["hypotheses"]["γ is a discount"] == "0 ≤ γ < 1"
+    assert document["attained"]["lhs"] == document["attained"]["rhs"] == "1/2"
+    assert (
+        r"\gamma" in mdpcheck("show", "ecoach.theorem2-span", "--json", "--latex").json["hypotheses"]["γ is a discount"]
+    )
+
+
+def test_show_a_refutation(mdpcheck):
+    run = mdpcheck("show", "ecoach.theorem2", "--out", "w.json")
+    for part in ("false as stated", "Reading", "Repair    ecoach.theorem2-all-states", "W = 1/2", "δ = 1/2"):
+        assert part in run.out
+    assert json.loads(Path("w.json").read_text())["claim"] == "ecoach.theorem2"
+    assert mdpcheck("replay", "w.json").code == 0
+
+
+@pytest.mark.parametrize("name", ["ecoach.theorem2", "tlearning.locality-bound", "coach.biased"])
+def test_latex_is_ascii_and_balanced_outside_its_comments(mdpcheck, name):
+    code = "\n".join(line for line in mdpcheck("show", name, "--latex").out.splitlines() if not line.startswith("%"))
+    assert code.isascii()
+    assert r"\begin{tabular}" in code
+    assert (code.count("{"), code.count(r"\begin"), code.count("$") % 2) == (code.count("}"), code.count(r"\end"), 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["verify", "ecoach.theorum2"], "Did you mean 'ecoach.theorem2'?"),
+        (["verify", "tamr"], "Did you mean 'tamer'?"),
+        (["verify", "missing.py"], "cannot read missing.py"),
+        (["verify", "--json", "--markdown"], "not both"),
+        (["show", "coach.policy"], "Choose from coach.policy-feedback, coach.policy-feedback-poor"),
+        (["show", "coach.figure2", "--out", "w.json"], "has no example to save"),
+        (["show", "coach.biased", "--out", "mine.py"], "would replace a Python file"),
+        (["search", "ecoach.theorem1"], "rests on a statistical test"),
+    ],
+)
+def test_bad_input_exits_2(mdpcheck, arguments, message):
+    run = mdpcheck(*arguments)
+    assert (run.code, run.out) == (2, "")
+    assert message in run.err
