@@ -36,6 +36,25 @@ def linear_solve(matrix: Any, rhs: Any) -> Array:
         raise Undefined(f"the linear system has no single solution: {error}") from None
 
 
+def flint_matrix(shape: tuple[int, int], rows: Array, columns: Array, values: Array) -> fmpq_mat:
+    """The matrix that sums `values` at (row, column)."""
+    matrix = fmpq_mat(*shape)
+    for place, value in zip(zip(rows.tolist(), columns.tolist()), values.tolist()):
+        matrix[place] += value
+    return matrix
+
+
+def flint_column(values: Array) -> fmpq_mat:
+    return fmpq_mat(len(values), 1, values.tolist())
+
+
+def _solve_block(rows: Array, columns: Array, weights: Array, b: Array) -> list[Any]:
+    matrix = flint_matrix((len(b), len(b)), rows, columns, weights)
+    for k in range(len(b)):
+        matrix[k, k] -= 1
+    return matrix.solve(-flint_column(b)).entries()
+
+
 def exact_chain_solver(size: int, rows: Array, columns: Array, weights: Array) -> Solver:
     """Solves (I − M) x = b, where M sums the `weights` (FLINT rationals) at (row, column).
 
@@ -44,31 +63,25 @@ def exact_chain_solver(size: int, rows: Array, columns: Array, weights: Array) -
 
     def solve(b: Array, transposed: bool) -> Array:
         source, target = (columns, rows) if transposed else (rows, columns)
-        entries: list[list[tuple[int, Any]]] = [[] for _ in range(size)]
-        for i, j, weight in zip(source.tolist(), target.tolist(), weights.tolist()):
-            entries[i].append((j, weight))
         x = to_flint(b)
+        if size <= 40:
+            return from_flint(_solve_block(source, target, weights, x))
+        order = np.argsort(source)
+        entries = np.split(order, np.searchsorted(source[order], np.arange(1, size)))
+        local = np.full(size, -1)
         for block in _blocks(size, source, target):
-            local = {state: k for k, state in enumerate(block)}
-            matrix = fmpq_mat(len(block), len(block))
-            for k, state in enumerate(block):
-                row = {k: 1}
-                for j, weight in entries[state]:
-                    if j in local:
-                        row[local[j]] = row.get(local[j], 0) - weight
-                    else:
-                        x[state] += weight * x[j]
-                for column, value in row.items():
-                    matrix[k, column] = value
-            x[block] = matrix.solve(fmpq_mat(len(block), 1, x[block].tolist())).entries()
+            local[block] = range(len(block))
+            own = np.concatenate([entries[state] for state in block])
+            inner, outer = own[local[target[own]] >= 0], own[local[target[own]] < 0]
+            np.add.at(x, source[outer], weights[outer] * x[target[outer]])
+            x[block] = _solve_block(local[source[inner]], local[target[inner]], weights[inner], x[block])
+            local[block] = -1
         return from_flint(x)
 
     return solve
 
 
 def _blocks(size: int, source: Array, target: Array) -> list[list[int]]:
-    if size <= 40:
-        return [list(range(size))]
     from graphlib import TopologicalSorter
 
     from scipy.sparse import coo_array

@@ -12,11 +12,13 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from flint import fmpq_mat
 
 from . import validation
-from .arrays import Array, Number, approximate, frozen, is_exact, row_sums, scatter_sum, simplest
+from .arrays import Array, Number, approximate, frozen, is_exact, row_sums, scatter_sum, simplest, to_flint
 from .display import Displayed
 from .errors import InputError
+from .linear import flint_matrix
 from .outcomes import Outcomes, from_dense
 from .rational import permit_rounding
 
@@ -137,15 +139,28 @@ class MDP(Displayed):
         return frozen(dense.reshape(*self.rewards.shape, size))
 
     @cached_property
+    def going_on(self) -> tuple[Array, Array, Array]:
+        """The pair, successor and probability of each outcome that does not end. Exact numbers are FLINT's own."""
+        o = self.outcomes
+        probability = o.probability[~o.ends]
+        return o.pair[~o.ends], o.successor[~o.ends], to_flint(probability) if self.is_exact else probability
+
+    @cached_property
     def matrix(self) -> Any:
         """The transitions as [..., S·A, S]. For a large float table it is a scipy.sparse array."""
         if self.is_exact or not self.is_sparse or self.n_states <= DENSE_STATES:
             return self.transitions.reshape(*self.batch_shape, -1, self.n_states)
         from scipy.sparse import csr_array
 
-        o = self.outcomes
-        entries = o.probability[~o.ends], (o.pair[~o.ends], o.successor[~o.ends])
-        return csr_array(entries, shape=(self.rewards.size, self.n_states))
+        pair, successor, probability = self.going_on
+        return csr_array((probability, (pair, successor)), shape=(self.rewards.size, self.n_states))
+
+    @cached_property
+    def flint_matrix(self) -> fmpq_mat | None:
+        """`matrix` for one exact MDP, unless it is nearly all zeros."""
+        pair, successor, probability = self.going_on
+        shape = self.rewards.size, self.n_states
+        return flint_matrix(shape, pair, successor, probability) if 50 * len(pair) > shape[0] * shape[1] else None
 
     @cached_property
     def outcomes(self) -> Outcomes:

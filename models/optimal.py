@@ -134,7 +134,7 @@ class _Iteration:
             self.active[:] = True
 
     def adopt(self, choice: Array) -> None:
-        np.put_along_axis(self.policy, choice.reshape(*self.v.shape, 1), self.policy.flat[0] + 1, -1)
+        self.policy.reshape(choice.size, -1)[np.arange(choice.size), choice.ravel()] = self.policy.flat[0] + 1
 
     def begin(self) -> None:
         mdp = self.mdp

@@ -7,14 +7,13 @@
 Small float MDPs run in a compiled loop, large ones on BLAS or scipy.sparse, and exact ones on FLINT.
 """
 
-from functools import reduce
 
 import numpy as np
-from flint import fmpq, fmpz
+from flint import fmpq
 
-from .arrays import Array, from_flint, scatter_sum, to_flint
+from .arrays import Array, from_flint, to_flint
 from .compiled import kernel
-from .linear import Solver, exact_chain_solver, float_chain_solver
+from .linear import Solver, exact_chain_solver, flint_column, float_chain_solver
 from .lu import factor, substitute, substitute_transposed
 from .mdp import MDP
 
@@ -30,22 +29,20 @@ def _by_outcome(mdp: MDP, x: Array, axes: int) -> bool:
     return mdp.is_exact and x.ndim == axes and not mdp.batch_shape
 
 
-def _going_on(mdp: MDP) -> tuple[Array, Array, Array]:
-    o = mdp.outcomes
-    return o.pair[~o.ends], o.successor[~o.ends], o.probability[~o.ends]
+def _scatter_products(index: Array, weights: Array, values: Array, size: int) -> Array:
+    sums = np.full(size, fmpq(0))
+    np.add.at(sums, index, weights * values)
+    return from_flint(sums)
 
 
 def expect(mdp: MDP, x: Array) -> Array:
     """[..., S] ↦ [..., S, A]"""
     shape = mdp.rewards.shape[-2:]
     if _by_outcome(mdp, x, 1):
-        pair, successor, probability = _going_on(mdp)
-        values = to_flint(x)
-        # Where rows are long, one denominator saves a greatest common divisor of long numbers for each term.
-        scale = reduce(fmpz.lcm, (value.q for value in values)) if len(pair) > 2 * mdp.rewards.size else 1
-        sums = np.full(mdp.rewards.size, fmpq(0))
-        np.add.at(sums, pair, to_flint(probability) * (values * scale)[successor])
-        return from_flint(sums / scale).reshape(shape)
+        if mdp.flint_matrix is not None:
+            return from_flint((mdp.flint_matrix * flint_column(to_flint(x))).entries()).reshape(shape)
+        pair, successor, probability = mdp.going_on
+        return _scatter_products(pair, probability, to_flint(x)[successor], mdp.rewards.size).reshape(shape)
     if mdp.batch_shape:
         product = (mdp.matrix @ x[..., None])[..., 0]
     else:
@@ -56,8 +53,8 @@ def expect(mdp: MDP, x: Array) -> Array:
 def push(mdp: MDP, weights: Array) -> Array:
     """[..., S, A] ↦ [..., S]"""
     if _by_outcome(mdp, weights, 2):
-        pair, successor, probability = _going_on(mdp)
-        return scatter_sum(successor, probability * weights.ravel()[pair], mdp.n_states)
+        pair, successor, probability = mdp.going_on
+        return _scatter_products(successor, probability, to_flint(weights).ravel()[pair], mdp.n_states)
     if mdp.batch_shape:
         return (weights.reshape(*weights.shape[:-2], 1, -1) @ mdp.matrix)[..., 0, :]
     return (weights.reshape(-1, mdp.rewards.size) @ mdp.matrix).reshape(weights.shape[:-1])
@@ -99,13 +96,11 @@ def evaluate_into(mdp: MDP, policy: Array, active: Array, v: Array, q: Array, d:
 def _chain_solver(mdp: MDP, policy: Array) -> Solver:
     size = mdp.n_states
     if mdp.is_exact:
-        pair, successor, probability = _going_on(mdp)
+        pair, successor, probability = mdp.going_on
         weights = to_flint(policy).ravel() * mdp.gamma.q
         taken = np.flatnonzero(weights.astype(bool)[pair])
         pair = pair[taken]
-        return exact_chain_solver(
-            size, pair // mdp.n_actions, successor[taken], weights[pair] * to_flint(probability[taken])
-        )
+        return exact_chain_solver(size, pair // mdp.n_actions, successor[taken], weights[pair] * probability[taken])
     pairs = np.flatnonzero(policy)
     rows, weights = pairs // mdp.n_actions, policy.ravel()[pairs]
     if len(pairs) == size and (weights == 1).all():  # One action a state: leave the other rows unread.
