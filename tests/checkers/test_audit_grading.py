@@ -1,0 +1,116 @@
+"""The audit's grades, on updates and references that are written down directly."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from mdpcheck.checkers.auditing.grading import Fault, Reading, compare, refuse_empty_checks
+from mdpcheck.models import InputError
+
+TOLERANCE = 1e-6
+
+
+def reading(update, reference=(3, 4), *, size=10, episodes=1, scenario="episode", gradient=(3, 4), **options):
+    probe = SimpleNamespace(episodes=episodes, size=episodes, scenario=scenario, gradient=np.array(gradient))
+    return Reading(probe, np.array(update, float), size, np.array(reference, float), **options)
+
+
+def batches(share):
+    """Two and three episodes, whose update is share(n) times the summed reference."""
+    return [reading(share(n) * np.array([3, 4]), episodes=n) for n in (3, 2)]
+
+
+def test_the_error_is_relative_to_the_larger_of_the_rounding_scale_and_the_reference():
+    assert reading([3, 6]).error() == pytest.approx(2 / 10)
+    assert reading([3, 6], size=1).error() == pytest.approx(2 / 5)
+    assert reading([6, 6], size=1).error(2) == pytest.approx(2 / 10)
+    assert reading([0, 3], [0, 0], size=0).error() == 3
+
+
+def test_the_nearest_multiple_is_the_projection():
+    assert reading([6 + 4, 8 - 3]).multiple == pytest.approx(2)
+    assert reading([1, 1], [0, 0]).multiple == 0
+
+
+@pytest.mark.parametrize(
+    ("seen", "fault"),
+    [
+        (reading([3, 4 + 5e-6]), Fault.NONE),
+        (reading([3, 4 + 5e-5]), Fault.DIRECTION),
+        (reading([1.5, 2], episodes=2), Fault.NONE),
+        (reading([3, 4], episodes=2), Fault.NONE),
+        (reading([6, 8]), Fault.LENGTH),
+        (reading([3e-5, 4e-5]), Fault.LENGTH),
+        (reading([3e-7, 4e-7]), Fault.DIRECTION),  # Lost in rounding, so not shown to point anywhere.
+        (reading([-15e-7, -20e-7]), Fault.DIRECTION),
+        (reading([-3e-5, -4e-5]), Fault.DOWNHILL),
+        (reading([4, -3]), Fault.DIRECTION),
+        (reading([1, 1], [0, 0]), Fault.DIRECTION),
+        (reading([-3, -4], gradient=(-1, 0)), Fault.DOWNHILL),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_what_one_probe_shows(seen, fault):
+    assert seen.fault(TOLERANCE) is fault
+
+
+@pytest.mark.parametrize("options", [{"discounted": False}, {"scenario": "cut"}, {"scenario": "time-limit"}])
+def test_downhill_means_against_the_true_gradient_too(options):
+    assert reading([-3, -4], **options).fault(TOLERANCE) is Fault.DOWNHILL
+    assert reading([-3, -4], gradient=(-1, 0), **options).fault(TOLERANCE) is Fault.DIRECTION
+
+
+@pytest.mark.parametrize(
+    ("readings", "grade", "error", "averaged", "multiples", "parallel"),
+    [
+        ([reading([3, 4])], "exact", 0, False, {1: 1}, True),
+        (batches(lambda n: 1), "exact", 0, False, {2: 1, 3: 1}, True),
+        (batches(lambda n: 1 / n), "exact", 0, True, {2: 1, 3: 1}, True),
+        (batches(lambda n: 2), "rescaled", 0, False, {2: 2, 3: 2}, True),
+        (batches(lambda n: 0.01), "rescaled", 0, False, {2: 0.01, 3: 0.01}, True),
+        (batches(lambda n: 5 / n), "rescaled", 0, True, {2: 5, 3: 5}, True),
+        ([reading([6, 8]), reading([9, 12])], "biased", 2 / 3 / 2, False, {1: 3}, True),
+        ([reading([3, 4]), reading([7, 1], size=5)], "biased", 1, False, {1: 1}, False),
+        ([reading([3, 4]), reading([-6, -8])], "downhill", 1.5, False, {1: -2}, False),
+        ([reading([-3, -4])], "downhill", 1, False, {1: -1}, False),
+        ([reading([3e-7, 4e-7])], "biased", 0.5, False, {1: 1e-7}, False),
+        ([reading([0, 0], [0, 0], size=0), reading([0.6, 0.8], size=100)], "rescaled", 0, False, {1: 0.2}, True),
+    ],
+)
+def test_the_grade_of_several_probes(readings, grade, error, averaged, multiples, parallel):
+    result = compare(readings, TOLERANCE)
+    assert (result.grade, result.averaged, result.parallel) == (grade, averaged, parallel)
+    assert result.error == pytest.approx(error, abs=1e-6)
+    assert result.multiples == pytest.approx(multiples)
+
+
+def test_an_error_of_just_the_tolerance_passes():
+    assert compare([seen := reading([3, 9])], 0.5).grade == "exact"
+    assert seen.fault(0.5) is Fault.NONE
+
+
+@pytest.mark.parametrize(
+    ("readings", "message"),
+    [
+        ([reading([0, 0], size=0)], r"always zero in scenario 'episode', .* check\. A rule that .* group\.$"),
+        ([reading([0, 0], size=0, episodes=2)], r"always zero .* nothing to check\.$"),
+        ([reading([0, 1], size=1e7)], "a mean of zero would pass at a tolerance of 1e-06"),
+    ],
+)
+def test_a_check_that_could_not_fail_is_refused(readings, message):
+    with pytest.raises(InputError, match=message):
+        refuse_empty_checks(readings, TOLERANCE)
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [
+        [reading([0, 0], size=0), reading([3, 4])],
+        [reading([0, 1], size=1e7), reading([0, 0])],
+        [reading([0, 20], size=1e7)],
+        [reading([0, 1e-9], [0, 0])],
+    ],
+)
+def test_a_check_that_could_fail_goes_ahead(readings):
+    assert refuse_empty_checks(readings, TOLERANCE) is None

@@ -1,0 +1,124 @@
+"""The judgement of one case: floats may suspect, and only rationals refute."""
+
+import math
+
+import numpy as np
+import pytest
+
+from mdpcheck.checkers import assume, at_most, claim, equal, less_than
+from mdpcheck.checkers.claims.judging import judge, judge_in_floats, one
+from mdpcheck.models import InputError, Rational, Undefined, UserCodeError, exact, figure2
+
+EXACT = figure2("1/2")
+TINY = Rational(1, 10**30)
+
+
+def returning(value, **options):
+    return claim(lambda mdp: value, name="fixed", **options)
+
+
+def sides(witness):
+    return witness.lhs, witness.relation, witness.rhs, witness.index
+
+
+@pytest.mark.parametrize(
+    ("relation", "broken"),
+    [(at_most, [False, False, True]), (less_than, [False, True, True]), (equal, [True, False, True])],
+)
+def test_rationals_decide_by_any_margin(relation, broken):
+    for size in 0, 1:
+        assert [judge(returning(relation(size + gap, size)), EXACT, {}).breaks for gap in (-TINY, 0, TINY)] == broken
+
+
+@pytest.mark.parametrize(
+    ("relation", "suspected"), [(at_most, [0, 0, 0, 1]), (less_than, [0, 1, 1, 1]), (equal, [1, 0, 0, 1])]
+)
+def test_floats_take_rounding_for_a_tie(relation, suspected):
+    claims = [returning(relation(1 + gap, 1)) for gap in (-1e-8, -1e-12, 1e-12, 1e-8)]
+    assert [judge_in_floats(each, EXACT.to_float(), {}).breaks for each in claims] == suspected
+
+
+def test_the_last_digits_of_a_computed_float_refute_nothing():
+    assert not judge(returning(equal(math.sqrt(2) ** 2, 2)), EXACT, {}).breaks
+    witness = judge(wrong := returning(equal(math.sqrt(2), 1.4142)), EXACT, {})
+    assert (witness.breaks, witness.claim, witness.mdp, witness.inputs, witness.inexact) == (True, wrong, EXACT, {}, "")
+
+
+@pytest.mark.parametrize(("judging", "mdp"), [(judge, EXACT), (judge_in_floats, EXACT.to_float())])
+def test_the_witness_is_the_worst_finite_entry_of_all(judging, mdp):
+    table = np.array([[np.inf, 2, np.nan], [-np.inf, 1, 5]])
+    several = claim(lambda mdp, x: [at_most(2, 1), at_most(table, x, note=7), at_most(1, -np.inf)])
+    witness = judging(several, mdp, {"x": 1})
+    assert sides(witness) == (5, "≤", 1, (1, 2))
+    assert (witness.claim, witness.mdp, witness.inputs, witness.working) == (several, mdp, {"x": 1}, {"note": 7})
+    assert isinstance(witness.lhs, Rational) == mdp.is_exact
+
+
+def test_a_tie_shows_the_entry_that_says_most():
+    assert sides(judge(returning(at_most([0, 0, -1], [0, 1, 0])), EXACT, {})) == (0, "≤", 1, (1,))
+    assert sides(judge(returning(at_most([0, -1], [0, 0])), EXACT, {})) == (-1, "≤", 0, (1,))
+    assert sides(judge(returning([at_most(2, 2), less_than(1, 1)]), EXACT, {})) == (1, "<", 1, ())
+    assert sides(judge(returning(less_than([0, 0], [1, 0])), EXACT, {})) == (0, "<", 0, (1,))
+
+
+def test_a_batched_claim_gets_a_batch_of_one_and_its_witness_has_no_batch_axis():
+    @claim(batched=True)
+    def paid(mdp, x):
+        assert (mdp.batch_shape, mdp.gamma, mdp.states, mdp.actions) == ((1,), 0.5, EXACT.states, EXACT.actions)
+        assert (mdp.available[0] == EXACT.available).all()
+        assume(np.array([[True, True]]))
+        return at_most(mdp.rewards[:, 0], x, x=x, pair=np.arange(2), word="w")
+
+    witness = judge(paid, EXACT, {"x": Rational(5)})
+    assert sides(witness) == (10, "≤", 5, (1,))
+    assert {name: str(value) for name, value in witness.working.items()} == {"x": "5", "pair": "[0 1]", "word": "w"}
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_claim_cannot_change_the_case(batched):
+    def overwrite(mdp, x):
+        x += 1
+        return True
+
+    assert judge(claim(overwrite, batched=batched), EXACT, {"x": exact([1])}).inputs["x"].tolist() == [1]
+
+
+def undefined(mdp):
+    raise Undefined("no total")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "function", [undefined, lambda mdp: assume(False), lambda mdp: at_most(1 / (0 * mdp.gamma), 0)]
+)
+def test_a_case_with_nothing_to_compare_is_skipped(function):
+    assert judge(claim(function), EXACT, {}) is None
+    assert judge_in_floats(claim(function), EXACT.to_float(), {}) is None
+
+
+@pytest.mark.parametrize(
+    ("lhs", "rhs", "breaks"), [(2, 1, True), (1, 2, False), (2e-7, 1e-7, False), (1e9 + 1, 1e9, False)]
+)
+def test_a_claim_that_cannot_run_exactly_must_fail_clearly(lhs, rhs, breaks):
+    @claim
+    def rounding(mdp, x, count, other):
+        float(mdp.gamma)
+        assert (type(x), type(count), other.is_exact) == (np.float64, int, False)
+        return at_most(lhs, rhs)
+
+    witness = judge(rounding, EXACT, inputs := {"x": TINY, "count": 2, "other": EXACT})
+    line = rounding.function.__code__.co_firstlineno + 2
+    assert (witness.breaks, witness.claim, witness.mdp, witness.inputs) == (breaks, rounding, EXACT, inputs)
+    assert witness.inexact == f"test_judging.py, line {line}: an exact number was turned into a float"
+
+
+def test_faults_name_the_claim():
+    with pytest.raises(UserCodeError, match=r"the claim faulty raised on MDP\(") as caught:
+        judge(claim(lambda mdp: {}["key"], name="faulty"), EXACT, {})
+    assert "KeyError: 'key'" in caught.value.trace
+    with pytest.raises(InputError, match="the claim fixed: it returned 3"):
+        judge(returning(3), EXACT, {})
+
+
+def test_a_whole_input_is_a_python_int():
+    assert [type(one(np.array([1, x]), 1)) for x in (2, 0.5)] == [int, np.float64]
