@@ -26,7 +26,7 @@ def reference_name(result: Audit, finding: ScenarioResult) -> str:
 
 def explanation(result: Audit, finding: ScenarioResult) -> list[str]:
     """The sentences that explain one scenario's result, as plain text."""
-    return [_grade(result, finding), *_causes(result, finding), *_critic(finding), _evidence(result, finding)]
+    return [_grade(result, finding), *_causes(result, finding), *_critic(finding), *_evidence(result, finding)]
 
 
 def _grade(result: Audit, finding: ScenarioResult) -> str:
@@ -41,7 +41,8 @@ def _grade(result: Audit, finding: ScenarioResult) -> str:
         multiples = [f"{c:.6g}" + f" with {n} {unit}" * several for n, c in finding.multiples.items()]
         return f"The expected update is a positive multiple of {reference}: {', '.join(multiples)}."
     if finding.grade == "downhill":
-        return f"The expected update is not {reference}, and on the MDP below it lowers the objective."
+        where = "the MDP below" if result.generated else "this MDP"
+        return f"The expected update is not {reference}, and on {where} it lowers the objective."
     if finding.exhibit.leak:
         return "With the true critic its mean is right, but later episodes move the update of an earlier one's steps."
     if finding.parallel:
@@ -80,12 +81,15 @@ def _critic(finding: ScenarioResult) -> Iterator[str]:
         yield "It relies on next_values being 0 where an episode terminated. Mask a learned critic there."
 
 
-def _evidence(result: Audit, finding: ScenarioResult) -> str:
-    if not finding.rollouts:
-        return "Computed in closed form."
-    where = f"{finding.probes} probes" if result.generated else "your MDP"
-    text = f"Checked on all {finding.rollouts:,} rollouts of {where}"
-    return f"{text}. Largest relative error: {finding.error:.2g} (tolerance {result.tolerance:g})."
+def _evidence(result: Audit, finding: ScenarioResult) -> Iterator[str]:
+    if finding.rollouts:
+        where = f"{finding.probes} probes" if result.generated else "your MDP"
+        error = f"Largest relative error: {finding.error:.2g} (tolerance {result.tolerance:g})."
+        yield f"Checked on all {finding.rollouts:,} rollouts of {where}. {error}"
+    else:
+        yield "Computed in closed form."
+    if finding.unbiased and not result.generated:
+        yield "That holds for this MDP and policy alone. Without --mdp, probes look for a bias elsewhere."
 
 
 def _short(x: Any) -> str:
@@ -139,7 +143,7 @@ def angle_text(exhibit: Exhibit) -> str:
         "One of the two is zero." if exhibit.angle is None else f"Angle between them: {round(exhibit.angle, 4):.4g}°."
     )
     if exhibit.split and exhibit.gradient.any():
-        lengths = [np.linalg.norm(approximate(x)) for x in (exhibit.gradient, *vars(exhibit.split).values())]
+        lengths = [np.linalg.norm(approximate(x)) for x in (exhibit.gradient, *exhibit.split.by_cause.values())]
         shares = [f"{100 * length / lengths[0]:,.0f}%" for length in lengths[1:]]
         text += (
             f" The missing γ^t moves it by {shares[0]} of the gradient's length, and λ in place of γ by {shares[1]}."
@@ -147,34 +151,44 @@ def angle_text(exhibit: Exhibit) -> str:
     return text
 
 
-def print_exhibit(title: str, exhibit: Exhibit, reference: str, with_mdp: bool) -> None:
-    say(f"\n{title}: {setting_text(exhibit)}", style="bold")
-    for header, *rows in [*([probe_rows(exhibit)] if with_mdp else []), vector_rows(exhibit, reference)]:
-        say(table(header, rows))
-        say("")
-    if not exhibit.leak:
-        say(angle_text(exhibit))
+def rule_text(result: Audit) -> str:
+    settings = [f"λ = {number(result.lam)}"] if result.lam is not None else []
+    settings += [f"{result.feedback} feedback"] * (result.feedback != "reward")
+    return result.rule + f" ({', '.join(settings)})" * bool(settings)
+
+
+def exhibits(result: Audit, finding: ScenarioResult) -> list[tuple[str, Exhibit, str]]:
+    """What is worth showing of a scenario: each with its title, and the heading of its reference."""
+    is_gradient = finding.discounted and finding.scenario not in ("time-limit", "cut")
+    reference = "gradient" if is_gradient else "reference"
+    if not result.generated:
+        return [("On this MDP", finding.exhibit, reference)]
+    shown = []
+    if len(result.findings) == 1 and (finding.example.split or not finding.witness):
+        shown.append(("For example", finding.example, reference))
+    if finding.witness:
+        what = "on which it goes downhill" if finding.grade == "downhill" else "that shows it"
+        shown.append((f"The smallest MDP found {what}", finding.witness, reference))
+    return shown
 
 
 def print_audit(result: Audit) -> None:
-    settings = [f"λ = {number(result.lam)}"] if result.lam is not None else []
-    settings += [f"{result.feedback} feedback"] * (result.feedback != "reward")
-    name = result.rule + f" ({', '.join(settings)})" * bool(settings)
     for k, finding in enumerate(result.findings):
-        say("\n" * (k > 0) + f"{name}, scenario {finding.scenario}: {finding.grade}", style=STYLES[finding.grade])
+        title = f"{rule_text(result)}, scenario {finding.scenario}: {finding.grade}"
+        say("\n" * (k > 0) + title, style=STYLES[finding.grade])
         for sentence in explanation(result, finding):
             say(sentence)
-        is_gradient = finding.discounted and finding.scenario not in ("time-limit", "cut")
-        reference = "gradient" if is_gradient else "reference"
-        if not result.generated:
-            print_exhibit("On this MDP", finding.exhibit, reference, with_mdp=False)
-            continue
-        if len(result.findings) == 1 and (finding.example.split or not finding.witness):
-            print_exhibit("For example", finding.example, reference, with_mdp=True)
-        if finding.witness:
-            what = "on which it goes downhill" if finding.grade == "downhill" else "that shows it"
-            print_exhibit(f"The smallest MDP found {what}", finding.witness, reference, with_mdp=True)
+        for title, exhibit, reference in exhibits(result, finding):
+            say(f"\n{title}: {setting_text(exhibit)}", style="bold")
+            if result.generated:
+                header, *rows = probe_rows(exhibit)
+                say(table(header, rows))
+                say("")
+            header, *rows = vector_rows(exhibit, reference)
+            say(table(header, rows))
+            if not exhibit.leak:
+                say(f"\n{angle_text(exhibit)}")
     if len(result.findings) > 1:
         say("")
-        rows = [(finding.scenario, finding.grade, ", ".join(finding.causes)) for finding in result.findings]
-        say(table(["scenario", "grade", "causes"], rows))
+        grades = [(finding.scenario, finding.grade, ", ".join(finding.causes)) for finding in result.findings]
+        say(table(["scenario", "grade", "causes"], grades))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from textwrap import indent
 from typing import Any
@@ -71,28 +72,37 @@ def audit(
     horizon = None if horizon is None else checked_horizon(horizon)
     given = None if mdp is None else _given(mdp, policy, gamma, horizon, feedback)
 
-    plans = []  # Every probe is counted before the rule is first called.
+    jobs = []  # Every probe is counted before the rule is first called.
     for each in scenarios:
         settings = (parse_number(given.mdp.gamma, "gamma"), None) if given else (gamma, horizon)
         drafter = Drafter(each, np.random.default_rng(seed), *settings)
-        examiner = Examiner(found, drafter, feedback, float(tolerance), "missing-discount" in allowed)
-        drafts = [] if given else list(drafter.drafts())
-        if given and each in STOPPED_EARLY and horizon is None:
-            raise InputError(f"on your own MDP, scenario {each!r} needs --horizon, the number of steps before it stops")
-        sizes = [replace(given, scenario=each, episodes=n) for n in SCENARIOS[each]] if given else []
-        probes = sizes or [examiner.probe(draft) for draft in drafts]
-        if not (given and isinstance(found, AgentRule) and found.has_closed_form(each)):
-            for probe in probes:
-                count_rollouts(probe)
-        plans.append((examiner, drafts, probes))
-
-    findings = []
-    for examiner, drafts, probes in plans:
+        jobs.append(_job(Examiner(found, drafter, feedback, float(tolerance), "missing-discount" in allowed), given))
+    findings: list[ScenarioResult] = []
+    for job in jobs:
         if progress:
-            progress(len(findings), len(plans))
-        findings.append(examiner.on_given(probes) if given else examiner.on_generated(drafts, probes))
+            progress(len(findings), len(jobs))
+        findings.append(job())
     lam = found.agent.lam if isinstance(found, AgentRule) and isinstance(found.agent, Coach) else None
     return Audit(name, tuple(findings), tolerance, allowed, feedback, lam, generated=given is None)
+
+
+def _job(examiner: Examiner, given: Probe | None) -> Callable[[], ScenarioResult]:
+    """The audit of one scenario, ready to run, or the reason why it cannot be."""
+    scenario, rule = examiner.drafter.scenario, examiner.rule
+    if given is None:
+        drafts = list(examiner.drafter.drafts())
+        probes = [examiner.probe(draft) for draft in drafts]
+        job = partial(examiner.on_generated, drafts, probes)
+    elif scenario in STOPPED_EARLY and given.horizon is None:
+        raise InputError(f"on your own MDP, scenario {scenario!r} needs --horizon, the number of steps before it stops")
+    else:
+        probes = [replace(given, scenario=scenario, episodes=n) for n in SCENARIOS[scenario]]
+        if isinstance(rule, AgentRule) and rule.has_closed_form(scenario):
+            return partial(rule.by_closed_form, probes[0], examiner.tolerance, examiner.may_drop_discount)
+        job = partial(examiner.on_given, probes)
+    for probe in probes:
+        count_rollouts(probe)
+    return job
 
 
 def _rule(rule: Any, lam: Any) -> tuple[Rule, str]:
@@ -174,9 +184,7 @@ def _failure(result: Audit, finding: ScenarioResult) -> str:
     w, probe = finding.exhibit, finding.exhibit.probe
     lines = [f"cause {cause}: {CAUSES[cause]}" for cause in finding.causes] or ["No known fault matches it."]
     if finding.error > result.tolerance:
-        lines.append(
-            f"largest error: {finding.error:.3g} of the mean size of an update (tolerance {result.tolerance:g})"
-        )
+        lines.append(f"largest relative error: {finding.error:.3g} (tolerance {result.tolerance:g})")
     if result.generated:
         steps = f", horizon {probe.horizon}" if probe.horizon else ""
         starts = {state: chance for state, chance in zip(w.mdp.states, w.mdp.start) if chance}

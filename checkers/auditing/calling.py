@@ -2,7 +2,8 @@
 
 import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import unwrap
@@ -26,6 +27,17 @@ class RuleError(UserCodeError):
     def __init__(self, fault: str, rollout: Rollout, cause: BaseException | None = None) -> None:
         super().__init__(f"{fault}\n{_listing(rollout)}", cause)
         self.rollout = rollout
+
+
+@contextmanager
+def unless_refused() -> Iterator[None]:
+    """For a probe that no grade rests on, which the rule may be unable to take. Being unrepeatable still counts."""
+    try:
+        yield
+    except Unrepeatable:
+        raise
+    except (RuleError, InputError):
+        return
 
 
 def _listing(rollout: Rollout) -> str:
@@ -55,7 +67,8 @@ def call(rule: Rule, rollouts: Rollouts, index: int) -> Array:
     except (Exception, SystemExit) as error:
         raise fault(f"raised {type(error).__name__}.", error) from error
     try:  # `tolist` also reads a tensor that is on a GPU or that carries a gradient.
-        update = np.array(result.tolist() if hasattr(result, "tolist") else result, float)
+        foreign = hasattr(result, "tolist") and not (type(result) is np.ndarray and result.dtype.kind == "f")
+        update = np.array(result.tolist() if foreign else result, float)
     except (TypeError, ValueError, RuntimeError, OverflowError):
         update = None
     if update is None or result is None:
@@ -70,7 +83,8 @@ def call(rule: Rule, rollouts: Rollouts, index: int) -> Array:
 
 def norm(x: Array) -> Any:
     """Along the last axis, without overflow."""
-    return np.hypot.reduce(x, axis=-1, initial=0.0)
+    largest = abs(x).max(initial=0) or 1
+    return largest * np.linalg.norm(x / largest, axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +110,8 @@ def confirm(rule: Rule, earlier: Measurement) -> None:
     """Call the rule again on each rollout, in the opposite order. Only rounding may differ, as threads can cause."""
     rollouts, updates = earlier.rollouts, earlier.updates
     again = np.array([call(rule, rollouts, i) for i in reversed(range(len(rollouts)))])[::-1]
+    if np.array_equal(again, updates):
+        return
     single = np.all(np.frexp(updates)[0] * 2**24 % 1 == 0) and np.all(np.frexp(again)[0] * 2**24 % 1 == 0)
     gaps = norm(again - updates) - (1e-6 if single else 1e-13) * (norm(updates) + earlier.size)
     if gaps[i := int(gaps.argmax())] > 0:

@@ -18,13 +18,13 @@ def _vector(exhibit: Exhibit, x: Array) -> Any:
 
 
 def _vectors(exhibit: Exhibit) -> dict[str, Any]:
-    parts = vars(exhibit.split) if exhibit.split else {}
+    parts = exhibit.split.by_cause if exhibit.split else {}
     return {
         "expected_update": _vector(exhibit, exhibit.expected_update),
         "gradient": _vector(exhibit, exhibit.gradient),
         "angle": exhibit.angle,
         "averaged": exhibit.averaged,
-        "bias": {name.replace("_", "-"): _vector(exhibit, x) for name, x in parts.items()} or None,
+        "bias": {cause: _vector(exhibit, x) for cause, x in parts.items()} or None,
     }
 
 

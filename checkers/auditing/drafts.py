@@ -67,11 +67,12 @@ class Drafter:
         """Each move is a state and, for each action, (its weight, one or two successors)."""
         rows, policy, features = [], {}, {}
         for state, options in moves:
+            rewards = iter((self.rng.permutation(19) - 9).tolist())  # No two of a state's are equal.
             for action, (weight, *successors) in zip(self.rng.permutation(list("abcd")[: len(options)]), options):
                 pair = state, str(action)
                 policy[pair], features[pair] = weight, tuple(self.rng.integers(-2, 3, PARAMETERS).tolist())
                 for successor, chance in zip(successors, [1] if len(successors) == 1 else [MIDDLE, 1 - MIDDLE]):
-                    rows.append(Row(*pair, successor, chance, Rational(int(self.rng.integers(-9, 10)))))
+                    rows.append(Row(*pair, successor, chance, Rational(next(rewards))))
         limit = min(steps, self.horizon or steps) if self.scenario in ("time-limit", "cut") else None
         return Draft(tuple(rows), start, policy, features, gamma if self.gamma is None else self.gamma, 1, limit)
 
@@ -134,11 +135,13 @@ class Drafter:
         yield replace(self._example(), episodes=two)
         yield replace(self.ladder(3, MIDDLE), episodes=three)
         yield replace(self.tree(2, FAR, starts=2), episodes=two)
+        yield replace(levelled(self.ladder(7, FAR)), episodes=two)
         yield replace(self.tree(3, MIDDLE), episodes=two)
         yield replace(self.loop(3, HALF), episodes=two)
         yield replace(self.tree(1, HALF, starts=2), episodes=three)
         yield replace(levelled(self.ladder(5, FAR)), episodes=three)
-        yield replace(levelled(self.ladder(self.horizon or 7, FAR)), episodes=two)
+        if self.horizon:
+            yield replace(levelled(self.ladder(self.horizon, FAR)), episodes=two)
         yield from (replace(draft, episodes=two) for draft in self._every_size(lambda gamma: self.ladder(5, gamma)))
         yield replace(scaled(self.ladder(2, FAR, slips=True), SCALES[-1]), episodes=three)
 

@@ -93,6 +93,8 @@ def refuse_empty_checks(readings: Sequence[Reading], tolerance: float) -> None:
     scenario = readings[0].probe.scenario
     if not any(reading.size for reading in readings):
         advice = " A rule that compares episodes needs --scenario group." if readings[0].probe.episodes == 1 else ""
+        if not any(reading.reference.any() for reading in readings):
+            advice = " So is the gradient: no action is better than another within the horizon."
         raise InputError(f"the update is always zero in scenario {scenario!r}, so there is nothing to check.{advice}")
     lengths = np.array([[norm(r.reference), norm(r.update), tolerance * r.size] for r in readings])
     if lengths[:, 0].any() and (lengths[:, :2] <= lengths[:, 2:]).all():

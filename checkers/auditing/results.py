@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...models import MDP, Array, approximate
+from ...models.display import Displayed
 from .calling import norm
 from .probes import Probe
 
@@ -37,6 +38,10 @@ class Split:
     missing_discount: Array  # From leaving out γ^t.
     wrong_discount: Array  # From then putting λ for γ.
 
+    @property
+    def by_cause(self) -> dict[str, Array]:
+        return {"missing-discount": self.missing_discount, "wrong-discount": self.wrong_discount}
+
 
 @dataclass(frozen=True, eq=False)
 class Leak:
@@ -48,7 +53,7 @@ class Leak:
 
 
 @dataclass(frozen=True, eq=False)
-class Exhibit:
+class Exhibit(Displayed):
     """A rule's expected update beside the reference, on one probe. Both are shaped like θ.
 
     The update of a built-in agent is exact, and a user's is in floats. With a `leak`, both vectors cover only the
@@ -115,7 +120,7 @@ class ScenarioResult:
 
 
 @dataclass(frozen=True, eq=False)
-class Audit:
+class Audit(Displayed):
     """A finding for each scenario. Its own grade, vectors and witness are those of the first with the worst grade."""
 
     rule: str
