@@ -44,8 +44,8 @@ class TableAgent(StepSized, GreedyAgent):
     initial: Number = 0
 
     def __post_init__(self) -> None:
+        check_range("alpha", self.alpha, 0, 1)  # First, so that an error gives this range and not the wider one.
         super().__post_init__()
-        check_range("alpha", self.alpha, 0, 1)
         check_range("initial", self.initial, -1e100, 1e100)
 
     def memory(self, mdp: MDP, runs: int, steps: int) -> Table:
