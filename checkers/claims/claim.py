@@ -7,7 +7,7 @@ from typing import Any, overload
 
 from ...models import InputError
 from ...models.errors import unknown
-from .domain import STARTS, Domain
+from .domain import GAMMA, REWARDS, STARTS, Domain
 from .inputs import Input, Policy, bounds
 
 MAX_STATES, MAX_ACTIONS = 200, 50  # Of the MDPs that a search draws.
@@ -60,8 +60,8 @@ def _declare(
     *,
     states: Any = (1, 4),
     actions: Any = (2, 3),
-    gamma: Any = (0, 0.999),
-    rewards: Any = (-1, 1),
+    gamma: Any = None,
+    rewards: Any = None,
     families: str | Iterable[str] = (),
     start: str = "any",
     unavailable: bool = False,
@@ -69,7 +69,7 @@ def _declare(
     batched: bool = False,
     name: str | None = None,
 ) -> Claim:
-    discounts = bounds("gamma", gamma)
+    discounts = bounds("gamma", (0, 0.999) if gamma is None else gamma)
     if not 0 <= discounts[0] <= discounts[1] <= 1:
         raise InputError(f"gamma must lie in [0, 1]; got {gamma!r}")
     if start not in STARTS:
@@ -78,11 +78,12 @@ def _declare(
         _sizes("states", states, MAX_STATES),
         _sizes("actions", actions, MAX_ACTIONS),
         discounts,
-        bounds("rewards", rewards),
+        bounds("rewards", (-1, 1) if rewards is None else rewards),
         (families,) if isinstance(families, str) else tuple(families),
         start,
         unavailable,
         _inputs(function, inputs or {}),
+        frozenset(part for part, given in ((GAMMA, gamma), (REWARDS, rewards)) if given is not None),
     )
     _ = domain.kinds  # Refuses an unknown family now, not in the middle of a search.
     return Claim(name or function.__name__, function, domain, batched)

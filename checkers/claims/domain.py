@@ -47,6 +47,7 @@ class Domain:
     start: str
     unavailable: bool
     inputs: Mapping[str, Input]
+    stated: frozenset[str]  # Which of GAMMA and REWARDS have a range that the claim itself gave.
 
     @cached_property
     def kinds(self) -> list[tuple[str, str]]:
@@ -130,12 +131,17 @@ class Domain:
         return inside and (not self.families or bool(self.in_family(self.build(batch)[0])[0]))
 
     def objection(self, mdp: MDP, inputs: Mapping[str, Any]) -> str | None:
-        """Why the claim does not speak of this exact case, if it does not. Sizes only bound the search."""
+        """Why the claim does not speak of this exact case, if it does not.
+
+        Sizes only bound the search. So do the default ranges of γ and the rewards, except that γ < 1.
+        """
+        gamma, rewards = (
+            name not in self.stated or self.spaces[name].holds(np.asarray(values)[None])[0]
+            for name, values in ((GAMMA, mdp.gamma), (REWARDS, mdp.rewards[mdp.available]))
+        )
         checks = {
-            "γ is outside [{}, {}]".format(*self.gamma): self.gamma[0] <= mdp.gamma <= self.gamma[1],
-            "a reward is outside [{}, {}]".format(*self.rewards): self.spaces[REWARDS].holds(
-                mdp.rewards[mdp.available][None]
-            )[0],
+            "γ is outside [{}, {}]".format(*self.gamma): gamma and (GAMMA in self.stated or mdp.gamma < 1),
+            "a reward is outside [{}, {}]".format(*self.rewards): rewards,
             f"the start is not of the kind {self.start!r}": self.spaces[START].holds(mdp.start[None])[0],
             "a state does not offer every action": self.unavailable or mdp.available.all(),
             f"the MDP is not {' and '.join(self.families)}": self.in_family(mdp),

@@ -132,6 +132,12 @@ def test_a_witness_cannot_run_a_file_that_declares_no_such_claim(run):
     assert (run("replay", "w.json").code, Path("ran").exists()) == (2, False)
 
 
+def test_a_default_range_is_not_a_hypothesis(run):
+    run("search", "ecoach.theorem2", "--out", "w.json")
+    edit("w.json", lambda w: [t.update(reward=str(50 * Fraction(t.get("reward", 0)))) for t in w["mdp"]["transitions"]])
+    assert run("replay", "w.json").code == 0
+
+
 def test_a_format_1_witness_still_opens(run):
     assert run("replay", Path(__file__).with_name("witness_format1.json")).code == 0
 

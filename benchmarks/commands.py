@@ -1,0 +1,96 @@
+"""Wall time and peak memory of whole commands, on usual inputs and on ones ten times as large."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).parent
+FILES = {
+    "claims.py": (HERE / "false_claims.py").read_text()
+    + """
+def optimum(mdp, policy):
+    return at_most(evaluate(mdp, policy).objective, solve(mdp).objective)
+true, batched, large = claim(optimum), claim(optimum, batched=True), claim(optimum, states=(10, 40))
+""",
+    "rule.py": """
+import numpy as np
+def reinforce(rollout):
+    paid = rollout.gamma**rollout.t * rollout.rewards
+    same = (rollout.episode[:, None] == rollout.episode) & (rollout.t[:, None] <= rollout.t)
+    return (same @ paid) @ rollout.scores
+""",
+    "proofs.py": "from mdpcheck.proofs import THEOREMS\nfor theorem in THEOREMS.values(): theorem.prove()",
+}
+# Each command, with its target in seconds if it has one.
+COMMANDS = {
+    "--help": 0.3,
+    "solve table5.csv --gamma 0.9": 1,
+    "solve table500.csv --gamma 0.99": None,
+    "solve table5000.csv --gamma 0.99": None,
+    "solve table50000.csv --gamma 0.99": None,
+    "solve gym:Taxi-v4 --gamma 0.99": 2,
+    "solve gym:Taxi-v4 --gamma 0.99 --exact": 10,
+    "proofs.py": 30,
+    "verify": 60,
+    "show ecoach.theorem2-span": None,
+    "search ecoach.theorem2 --out witness.json": None,
+    "replay witness.json": None,
+    "search claims.py:true": None,
+    "search claims.py:true --cases 400000": None,
+    "search claims.py:true --cases 400000 --jobs 2": None,
+    "search claims.py:large": None,
+    "search claims.py:batched": None,
+    "search claims.py:batched --cases 20000000": None,
+    "audit coach": 3,
+    "audit rule.py:reinforce": 3,
+    "audit rule.py:reinforce --scenario all": 10,
+    "audit coach --mdp gym:FrozenLake-v1 --gamma 0.99": None,
+    "audit e-coach --mdp gym:Taxi-v4 --gamma 0.99": None,
+    "experiment figure1": 30,
+    "experiment figure2": None,
+    "experiment coach-bias": None,
+    "experiment reward-switch": None,
+    "report -o report.html": None,
+}
+
+
+def random_table(states):
+    """Four actions, each with three successors."""
+    rng = np.random.default_rng(states)
+    rows = (
+        f"{s},{a},{rng.integers(states)},{p},{rng.integers(-9, 10)}"
+        for s, a in np.ndindex(states, 4)
+        for p in (0.5, 0.3, 0.2)
+    )
+    return "\n".join(["from,action,to,probability,reward", *rows])
+
+
+def run(command, folder):
+    """Seconds and megabytes."""
+    arguments = [command] if command in FILES else ["-m", "mdpcheck.cli", *shlex.split(command)]
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, 1):
+        raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def table():
+    """Each command runs twice and the second run counts, since the first may compile."""
+    yield "| Command | Seconds | Peak MB | Target |"
+    yield "|---|---|---|---|"
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in (FILES | {f"table{n}.csv": random_table(n) for n in (5, 500, 5000, 50000)}).items():
+            Path(folder, name).write_text(text)
+        for command, target in COMMANDS.items():
+            _, (seconds, megabytes) = run(command, folder), run(command, folder)
+            goal = "" if target is None else f"{target} s{'' if seconds <= target else ', **missed**'}"
+            shown = "every proof" if command in FILES else f"`{command}`"
+            yield f"| {shown} | {seconds:.2f} | {megabytes:.0f} | {goal} |"
