@@ -5,11 +5,13 @@ and an episode that restarts at the goal or after 1,000 steps. Each returns the 
 """
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from harness import Entrant, Job
 
 from mdpcheck.models.agents import QLearning, Training, grid
+from mdpcheck.models.compiled import cores
 
 SIZE, GAMMA, ALPHA, EPSILON, CUT_OFF = 10, 0.99, 0.1, 0.1, 1000
 STEPS = 300_000
@@ -84,11 +86,22 @@ def jax_entrants(runs):
         (q, _, _, goals), _ = jax.lax.scan(step, start, jax.random.uniform(key, (STEPS,)))
         return q[0].max(), goals
 
-    def entrant(function):
-        compiled, keys = jax.jit(function), jax.random.split(jax.random.key(0), runs)
-        return Entrant(lambda: tuple(np.mean(np.asarray(x)) for x in compiled(keys)), runs * STEPS)
+    keys = jax.random.split(jax.random.key(0), runs)
 
-    return {"JAX": entrant(lambda keys: jax.lax.map(one, keys)), "JAX, vmap": entrant(jax.vmap(one))}
+    def entrant(function, together):
+        """Calls of `together` runs each, shared between the cores."""
+        compiled, parts = jax.jit(function), list(keys.reshape(-1, together))
+
+        def run():
+            with ThreadPoolExecutor(cores()) as pool:
+                return np.hstack(list(pool.map(lambda part: np.asarray(compiled(part)), parts))).mean(1)
+
+        return Entrant(run, runs * STEPS)
+
+    return {
+        "JAX, map": entrant(lambda part: jax.lax.map(one, part), runs),
+        "JAX, vmap": entrant(jax.vmap(one), runs),
+    } | ({"JAX, a thread a core": entrant(jax.vmap(one), 1)} if runs > 1 else {})
 
 
 def jobs():

@@ -88,7 +88,7 @@ def _findings(data: Mapping[str, Any]) -> Iterator[str]:
         )
     coach = data["agents"]["COACH"]
     yield (
-        f"COACH drifts as the optimum does at γ = λ in {(coach['drift'] == best).mean():.0%} of the cells, and as the "
-        f"optimum does at γ = 1, which is what §6.1 says, in {(coach['drift'] == best[-1]).mean():.0%}. "
+        f"COACH drifts to the side that is best under a discount of λ in {(coach['drift'] == best).mean():.0%} of the "
+        f"cells, and under a discount of 1, as §6.1 would have it, in {(coach['drift'] == best[-1]).mean():.0%}. "
         f"Along λ = γ its largest regret is {coach['regret'].mean.diagonal().max():.2f}."
     )
