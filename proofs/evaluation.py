@@ -7,8 +7,7 @@ once. Nothing here is shared with the solver's translation, so each is a check o
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cache, reduce
-from itertools import count
+from functools import reduce
 from typing import Any, NamedTuple
 
 import sympy
@@ -31,18 +30,17 @@ from .terms import (
     sort_of,
 )
 
-Slots = dict[int, Any]  # The value of each symbol, by its number.
+Slots = dict[str, Any]  # The value of each symbol, by name. A function's name ends in ().
 Code = Callable[[Slots], Any]
 
-_TOLERANCE, _SAMPLES = -1, -2
-_NUMBERS = count()
+_TOLERANCE, _SAMPLES = "#tolerance", "#samples"
 
 
 class Relation(NamedTuple):
     """One comparison that a formula asserts, at these values of its indices."""
 
     formula: Term
-    indices: dict[Term, Any]
+    indices: dict[str, Any]
     lhs: Any
     relation: str  # "≤", "<" or "=". Any other formula is its truth value, 0 or 1, = 1.
     rhs: Any
@@ -50,15 +48,15 @@ class Relation(NamedTuple):
 
 
 class Interpretation:
-    """Values for symbols. A ∀ with no limit is tried only at the `samples` of its symbol.
+    """Values for symbols, by name. A ∀ with no limit is tried only at the `samples` of its symbol.
 
     Two numbers count as equal within `tolerance` × (1 + their sizes).
     """
 
     def __init__(
-        self, values: Mapping[Term, Any], *, tolerance: float = 0, samples: Mapping[Term, Sequence[Any]] | None = None
+        self, values: Mapping[str, Any], *, tolerance: float = 0, samples: Mapping[str, Sequence[Any]] | None = None
     ) -> None:
-        self._slots = {_slot(symbol): value for symbol, value in values.items()}
+        self._slots = {name + "()" * callable(value): value for name, value in values.items()}
         self._slots |= {_TOLERANCE: tolerance, _SAMPLES: samples or {}}
 
     def value(self, term: Term) -> Any:
@@ -70,23 +68,25 @@ class Interpretation:
         return _relations(formula, self._covering(formula), {})
 
     def _covering(self, term: Term) -> Slots:
-        if missing := [str(symbol) for slot, symbol in _needs(term) if slot not in self._slots]:
+        if missing := _needs(term).difference(self._slots):
             raise IllFormed(f"the interpretation gives no value to {', '.join(sorted(missing))}")
         return self._slots
 
 
-@cache
-def _slot(symbol: Term) -> int:
-    return next(_NUMBERS)
+def _slot(symbol: Term) -> str:
+    return symbol.name if symbol.is_Symbol is True else f"{symbol.name}()"
 
 
 @memoised
-def _needs(term: Term) -> list[tuple[int, Term]]:
+def _needs(term: Term) -> frozenset[str]:
     sort_of(term)
-    return [(_slot(symbol), symbol) for symbol in free(term)]
+    named = free(term) | term.atoms(sympy.Symbol)
+    if len(set(map(_slot, named))) < len(named):
+        raise IllFormed(f"an integer and a real share a name in {term}")
+    return frozenset(map(_slot, free(term)))
 
 
-def _relations(formula: Term, slots: Slots, indices: dict[Term, Any]) -> Iterator[Relation]:
+def _relations(formula: Term, slots: Slots, indices: dict[str, Any]) -> Iterator[Relation]:
     kind = type(formula)
     if kind is And:
         for part in formula.args:
@@ -97,7 +97,7 @@ def _relations(formula: Term, slots: Slots, indices: dict[Term, Any]) -> Iterato
     elif kind is ForAll:
         index, body = formula.args[:2]
         for value in _domain(formula)(slots):
-            yield from _relations(body, slots | {_slot(index): value}, indices | {index: value})
+            yield from _relations(body, slots | {_slot(index): value}, indices | {index.name: value})
     elif kind in (sympy.Eq, sympy.Le, sympy.Lt):
         lhs, rhs = (_compiled(side)(slots) for side in formula.args)
         sign = {"==": "=", "<=": "≤", "<": "<"}[formula.rel_op]
@@ -161,7 +161,10 @@ def _compiled(term: Term) -> Code:
         operation = _OPERATIONS[kind]
         return lambda slots: operation(*[part(slots) for part in parts])
     function = _slot(term.func)
-    if len(parts) > 1 and all(argument.is_Symbol for argument in term.args):
+    if len(parts) == 1:
+        (argument,) = parts
+        return lambda slots: slots[function](argument(slots))
+    if all(x.is_Symbol for x in term.args):
         arguments = operator.itemgetter(*map(_slot, term.args))
         return lambda slots: slots[function](*arguments(slots))
     return lambda slots: slots[function](*[part(slots) for part in parts])
@@ -175,14 +178,14 @@ def _domain(binder: Term) -> Code:
         return lambda slots: range(max(end(slots), least))
 
     def samples(slots: Slots) -> Any:
-        if not slots[_SAMPLES].get(index):
+        if not slots[_SAMPLES].get(index.name):
             raise IllFormed(f"the interpretation gives no samples of {index}, which has no limit")
-        return slots[_SAMPLES][index]
+        return slots[_SAMPLES][index.name]
 
     return samples
 
 
-def _fold(combine: Callable[[Iterable[Any]], Any], index: int, body: Code, domain: Code) -> Code:
+def _fold(combine: Callable[[Iterable[Any]], Any], index: str, body: Code, domain: Code) -> Code:
     def value(slots: Slots) -> Any:
         inner, terms = slots.copy(), []
         for inner[index] in domain(slots):

@@ -55,6 +55,11 @@ class LazyTheorem:
         return found
 
     def _replacement(self, symbol: Term, value: Term) -> Term:
-        if parameters := self._parameters[symbol]:
-            return Abstraction(parameters, sympy.sympify(value(*parameters), strict=True))
-        return sympy.sympify(value, strict=True)
+        parameters = self._parameters[symbol]
+        try:
+            term = sympy.sympify(value(*parameters) if parameters else value, strict=True)
+        except (TypeError, sympy.SympifyError) as error:
+            count = len(parameters)
+            needed = f"a function of {count} argument{'s' * (count > 1)}" if count else "a term"
+            raise IllFormed(f"in {self.name}, {symbol} needs {needed}") from error
+        return Abstraction(parameters, term) if parameters else term

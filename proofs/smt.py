@@ -19,7 +19,7 @@ import sympy
 from .errors import NotProved, Undecided
 from .terms import And, Binder, Iff, Implies, Indicator, Not, Power, Term, memoised, sort_of
 
-RESOURCE_LIMIT = 5_000_000  # in z3's own count of steps, which no clock or load affects
+RESOURCE_LIMIT = 2_000_000  # In z3's own count of steps, which no clock or load affects.
 
 Atom = tuple[str, bool]  # its text, and whether it is an integer
 Polynomial = dict[tuple[Atom, ...], Fraction]

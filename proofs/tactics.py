@@ -125,8 +125,10 @@ class Proof:
                 found.append(self._known(fact) or self._show(fact, list(found)))
             elif callable(fact):
                 self._resolve([fact(self)], found)
-            else:
+            elif isinstance(fact, Iterable):
                 self._resolve(fact.values() if isinstance(fact, Mapping) else fact, found)
+            else:
+                raise IllFormed(f"{fact!r} is not a fact")
         return found
 
     def _justified(self, theorem: Theorem, facts: list[Theorem]) -> Theorem:

@@ -126,8 +126,7 @@ def theorem3(p: Proof) -> Fact:
 def theorem3_shifted(p: Proof) -> Fact:
     """Whether or not the task ends, the target's action backs the constant 0 up to 0, and any other to −1.
     By comparison no policy beats 0, and one attains it everywhere exactly if it never takes another action."""
-    p.have("against 0, a wrong action costs 1", SA.all(eq(R(s, a), ON_TARGET - 1)), _policy_feedback(-1))
-    return target(c=0)
+    return p.have("against 0, a wrong action costs 1, so the target alone is optimal", _target_is_worth(0), target(c=0))
 
 
 def _is(index: Term, value: Term) -> Term:

@@ -130,12 +130,14 @@ def _episode(
     symbols |= {"L": L, "α": alpha, "λ": agent.lam, "f": feedback, "p": occupancy, "Qₖ": q, "Vₖ": (q * policy).sum(-1)}
     symbols["U"] = _mean_theta(agent, mdp, policy, symbols["g"], feedback)
     symbols["∇Vₖ"] = cache(lambda k, s: policy_gradient(mdp.replace(start=s), softmax, k)[0] if k else 0)
-    routes = (expected_update, enumerated_update) if mdp.is_exact else (expected_update,)
+    closed_form, by_paths = (
+        route(agent, mdp, softmax, kind, L + 1)[0] for route in (expected_update, enumerated_update)
+    )
     return Reading(
         symbols,
         {"score": symbols["g"], "Q^π": symbols["Q"], "chance of each state, by time": occupancy[: L + 1]},
-        [(updates.MEAN_UPDATE, alpha * route(agent, mdp, softmax, kind, L + 1)[0]) for route in routes],
-        {updates.e: [alpha + 1], updates.θ: [alpha - 3], updates.c: [2 * alpha]},  # Any unequal numbers will do.
+        [(updates.MEAN_UPDATE, alpha * closed_form), (updates.MEAN_UPDATE, alpha * by_paths)],
+        {"e": [alpha + 1], "θ": [alpha - 3], "c": [2 * alpha]},  # Any unequal numbers will do.
     )
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from ....models import MDP
 from ....proofs import FALSE_STATEMENTS, THEOREMS, Interpretation, LazyTheorem, Statement
 from ....proofs.evaluation import Relation
-from ....proofs.terms import Term, free
-from ....proofs.vocabulary import a, s
+from ....proofs.terms import Term
 from ...claims.claim import Claim, claim
 from ...claims.comparisons import TOLERANCE, Comparison, assume, excess
 
@@ -29,7 +28,7 @@ class Reading:
     symbols: Mapping[str, Any]  # By name: a number, an array or a function.
     working: Mapping[str, Any] = field(default_factory=dict)  # Shown beside a counterexample.
     agrees: Sequence[tuple[Term, Any]] = ()  # Terms, with their values as other code computes them.
-    samples: Mapping[Term, Sequence[Any]] = field(default_factory=dict)  # For each ∀ that has no limit.
+    samples: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # For each ∀ that has no limit.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +55,8 @@ class Meaning:
         holds.__doc__ = self.readings.__doc__
         return claim(holds, name=self.name, **self.options)
 
-    @cached_property
-    def _symbols(self) -> frozenset[Term]:
-        return free(self.statement.conclusion).union(*map(free, self.statement.hypotheses.values()))
-
     def _judged(self, mdp: MDP, reading: Reading) -> Iterator[Comparison]:
-        values = {symbol: _value(reading.symbols[symbol.name]) for symbol in self._symbols}
+        values = {name: _value(given) for name, given in reading.symbols.items()}
         fine, coarse = (
             Interpretation(values, tolerance=0 if mdp.is_exact else tolerance, samples=reading.samples)
             for tolerance in (TOLERANCE, ROUNDING)
@@ -116,5 +111,5 @@ def _value(given: Any) -> Any:
 
 
 def _place(mdp: MDP, relation: Relation) -> dict[str, Any]:
-    names = {s: (*mdp.states, *mdp.terminals), a: mdp.actions}
+    names = {"s": (*mdp.states, *mdp.terminals), "a": mdp.actions}
     return {f"at {index}": names[index][at] if index in names else at for index, at in relation.indices.items()}

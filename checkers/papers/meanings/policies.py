@@ -95,7 +95,7 @@ def theorem3_shifted(mdp: MDP, target: Array, policy: Array) -> Iterator[Reading
     return _praising(mdp, "policy-shifted", target, policy)
 
 
-@means("ecoach.theorem3-terminating", rewards=0, inputs=TARGET)
+@means("ecoach.theorem3-terminating", inputs=TARGET)
 def theorem3_terminating(mdp: MDP, target: Array) -> Iterator[Reading]:
     """In any task, no policy π earns more 0/1 policy feedback than the target."""
     rival = solve(feedback_mdp(mdp, "policy", target=target)).policy

@@ -1,0 +1,142 @@
+"""The statements that the kernel returned, on the numeric code: true ones hold, false ones and faults do not."""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from mdpcheck.checkers import search
+from mdpcheck.checkers.claims.judging import judge
+from mdpcheck.checkers.papers.evidence import random_cases, task
+from mdpcheck.checkers.papers.meanings import MEANINGS, learning, planning, policies
+from mdpcheck.checkers.papers.meanings.meaning import Disagreement
+from mdpcheck.models import Rational, UserCodeError, exact, uniform
+from mdpcheck.models.agents import coach, tlearning
+from mdpcheck.proofs import FALSE_STATEMENTS, THEOREMS
+
+ONE_CHOICE = task("1/2", s0={"a": (0, "s1")}, s1={"a": (1, "end"), "b": (-1, "end")})
+
+
+def judged(name, count=12):
+    claim = MEANINGS[name].claim
+    return [judge(claim, *case) for case in islice(random_cases(claim, np.random.default_rng(0)), count)]
+
+
+def fails(name):
+    try:
+        return any(case.breaks for case in judged(name, 30))
+    except UserCodeError as error:
+        return isinstance(error.__cause__, Disagreement)
+
+
+def test_each_statement_has_a_meaning():
+    assert MEANINGS.keys() == THEOREMS.keys() | FALSE_STATEMENTS.keys()
+    for name, meaning in MEANINGS.items():
+        assert (meaning.claim.name, meaning.theorem) == (name, THEOREMS.get(name))
+        assert meaning.statement == (meaning.theorem.prove().statement if meaning.theorem else FALSE_STATEMENTS[name])
+        assert meaning.claim.description
+
+
+@pytest.mark.parametrize("name", THEOREMS)
+def test_a_theorem_holds_exactly_and_not_trivially(name):
+    cases = judged(name)
+    assert not any(case.breaks or case.inexact for case in cases)
+    assert sum(case.lhs != 0 for case in cases) >= 4
+
+
+@pytest.mark.parametrize("name", THEOREMS)
+def test_a_theorem_holds_in_floats(name):
+    assert not search(MEANINGS[name].claim, cases=64).found
+
+
+@pytest.mark.parametrize("name", FALSE_STATEMENTS)
+def test_a_false_statement_fails_on_random_cases(name):
+    assert any(case and case.breaks for case in judged(name, 150))
+
+
+def test_the_working_of_a_counterexample():
+    witness = judge(MEANINGS["ecoach.theorem2"].claim, ONE_CHOICE, {"policy": uniform(ONE_CHOICE)})
+    assert [witness.lhs, witness.rhs, witness.working["W"], witness.working["δ"]] == [1 / 2, 1 / 4, 1 / 2, 1 / 2]
+
+
+def test_the_span_bound_and_the_locality_bound_are_attained():
+    span = judge(MEANINGS["ecoach.theorem2-span"].claim, ONE_CHOICE, {"policy": uniform(ONE_CHOICE)})
+    assert span.lhs == span.rhs == 1 / 2
+    leaky = task("1/2", s0={"a": (1, {"s0": "1/2", "s1": "1/2"})}, s1={"a": (1, "s1")})
+    local = judge(MEANINGS["tlearning.locality-bound"].claim, leaky, {"near": np.eye(2, dtype=int)})
+    assert local.lhs == local.rhs == Rational(4, 3)
+
+
+def test_a_case_that_misses_a_condition_is_skipped():
+    target = exact([[1, 0], [1, 0]])
+    assert judge(MEANINGS["ecoach.theorem3"].claim, ONE_CHOICE, {"target": target, "policy": target}) is None
+
+
+def no_discount(theta, trace, score, f, discount, alpha, lam):
+    for i in range(len(theta)):
+        trace[i] += score[i]
+        theta[i] += alpha * f * trace[i]
+
+
+def printed_blend(row, frequencies, beta):
+    row[:] = beta * row + (row - frequencies) * (1 - beta)
+
+
+def no_future(q, v, model, rewards, near, gamma):
+    q[:] = rewards
+
+
+@pytest.mark.parametrize(
+    ("rule", "fault", "name"),
+    [
+        *[
+            (coach.ecoach_rule, no_discount, f"ecoach.{x}")
+            for x in ("trace-sum", "reinforce", "expansion-truncated", "theorem4")
+        ],
+        (coach.reinforce_rule, no_discount, "ecoach.reinforce"),
+        (coach.coach_rule, no_discount, "coach.expected-update"),
+        (tlearning.model_rule, printed_blend, "tlearning.model-fixed-point"),
+        *[
+            (tlearning.backup_rule, no_future, f"tlearning.{x}")
+            for x in ("fixed-point", "locality-exact", "locality-bound", "switching", "tracking")
+        ],
+    ],
+)
+def test_a_fault_in_an_agent_fails(monkeypatch, rule, fault, name):
+    monkeypatch.setattr(rule, "__code__", fault.__code__)
+    assert fails(name)
+
+
+def shrunk(function):
+    """The function, with every number that it returns a tenth too small."""
+
+    def faulty(*arguments, **named):
+        result = function(*arguments, **named)
+        return result * 0.9 if isinstance(result, np.ndarray) else replace(result, v=result.v * 0.9, q=result.q * 0.9)
+
+    return faulty
+
+
+@pytest.mark.parametrize(
+    ("module", "formula", "name"),
+    [
+        (learning, "policy_gradient", "ecoach.policy-gradient"),
+        (learning, "policy_gradient", "ecoach.expansion-truncated"),
+        (learning, "expected_update", "coach.expected-update"),
+        (learning, "enumerated_update", "ecoach.theorem4"),
+        (learning, "feedback_table", "ecoach.advantage-mean"),
+        (policies, "evaluate", "ecoach.performance-difference"),
+        (policies, "evaluate", "ecoach.theorem2-span"),
+        (policies, "evaluate", "ecoach.theorem3"),
+        (policies, "evaluate", "ecoach.theorem3-shifted"),
+        (policies, "evaluate", "tamer.advantage-improves"),
+        (policies, "worst", "ecoach.theorem2-all-states"),
+        (policies, "solve", "coach.figure2"),
+        (policies, "solve", "qlearning.advantage-shaping"),
+        (planning, "solve", "tlearning.fixed-point"),
+    ],
+)
+def test_a_fault_in_a_formula_fails(monkeypatch, module, formula, name):
+    monkeypatch.setattr(module, formula, shrunk(getattr(module, formula)))
+    assert fails(name)
