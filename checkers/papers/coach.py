@@ -16,13 +16,7 @@ from .evidence import Example, task
 from .shared_policy import coin, logistic
 from .trials import BEST_POLICY, Population, Trial
 
-EPISODIC: dict[str, Any] = {
-    "states": (1, 3),
-    "actions": 2,
-    "rewards": (-10, 10),
-    "families": "acyclic",
-    "unavailable": True,
-}
+EPISODIC: dict[str, Any] = {"states": (1, 3), "actions": 2, "families": "acyclic", "unavailable": True}
 LAMBDA, SOFTMAX = {"lam": Number(0, 1)}, {"policy": Policy(positive=True)}
 
 
@@ -116,7 +110,7 @@ ENTRIES = (
         "coach.expected-update",
         "§6",
         "COACH's mean update weights states by their undiscounted visits, and discounts feedback by λ.",
-        reading="θ is frozen within the episode. With no horizon, the episodes must end.",
+        reading="θ is frozen within the episode, which stops after any step L at the latest.",
     ),
     ECOACH.witnessed(
         "coach.biased",
@@ -146,7 +140,7 @@ ENTRIES = (
     ECOACH.witnessed(
         "coach.not-a-gradient",
         "§6",
-        "COACH's mean update is the gradient of no function at all.",
+        "COACH's mean update need not be the gradient of any function.",
         Example(
             Case(TWO_STEPS, {"policy": uniform, "lam": "1/2"}),
             ("1/32", "1/16"),

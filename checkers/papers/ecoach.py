@@ -126,8 +126,8 @@ ENTRIES = (
         "§3",
         "E[θ_{L+1}] = Σ_{t≤L} γ^t E[score·Q^π], also where the trainer stops the episode at L.",
         Example(
-            Case(task("1/2", s0={"stay": ("4/5", "s0"), "exit": (1, "end")}), {"policy": uniform, "L": 0}),
-            ("-1/20", "1/10"),
+            Case(task("1/2", s0={"stay": (1, "s0"), "exit": ("5/4", "end")}), {"policy": uniform, "L": 0}),
+            ("-1/16", "1/8"),
             "Stopped after one step, the agent sees only that exit pays more, while Q^π also counts what staying "
             "earns later. The two have opposite signs.",
         ),

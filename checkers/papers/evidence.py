@@ -143,16 +143,24 @@ class Proof(Evidence):
         )
 
 
+def _first_cause(error: BaseException) -> BaseException:
+    """`judge` tries again in floats, so the exact figures are in the earliest error."""
+    return _first_cause(error.__context__) if error.__context__ else error
+
+
 def _evaluated(entry: Entry, claim: Claim, rng: np.random.Generator) -> Finding | None:
     """What goes wrong, if the claim does not hold exactly on CASES random cases."""
     count = 0
     for case in random_cases(claim, rng):
         try:
             witness = judge(claim, *case)
+            fault = witness.inexact if witness else ""  # It raised in rationals, and floats are too coarse to see it.
         except UserCodeError as error:
-            evidence = f"The proved statement and the numeric code disagree on this case. {error.__cause__}"
+            fault = str(_first_cause(error))
+        if fault:
+            evidence = f"The proved statement and the numeric code disagree on this case. {fault}"
             return Finding(entry, Verdict.UNDECIDED, "the numeric code disagrees", evidence, count, stopped_at=case)
-        count += bool(witness and not witness.inexact)
+        count += witness is not None
         if witness and witness.breaks:
             evidence = "The proved statement fails on this case, as the numeric code computes it."
             return Finding(entry, Verdict.REFUTED, f"fails exactly: {_sides(witness)}", evidence, count, witness)

@@ -60,7 +60,7 @@ def mended_listing_learns(mdp: MDP, features: Array, weights: Array, alpha: Any)
     return checks
 
 
-@claim(name="tamer.myopic", families="deterministic", rewards=(-10, 10), unavailable=True)
+@claim(name="tamer.myopic", families="deterministic", unavailable=True)
 def optimal_under_reward_feedback(mdp: MDP) -> Any:
     """Once TAMER's table has settled under reward feedback, its greedy policy is optimal."""
     table = swept(Tamer().rule, mdp, 0 * mdp.rewards, mdp.rewards)
@@ -87,7 +87,7 @@ def features_learn_the_target(mdp: MDP, target: Array) -> Any:
     return at_most(scores.max(-1), (target * scores).sum(-1), weights=weights, predictions=scores)
 
 
-@claim(name="tamer.advantage-argmax", rewards=(-3, 3), unavailable=True)
+@claim(name="tamer.advantage-argmax", unavailable=True)
 def largest_advantage_is_optimal(mdp: MDP, policy: Array) -> Any:
     """At each state, some action with the largest advantage under a policy is optimal."""
     q, best = np.where(mdp.available, evaluate(mdp, policy).q, -np.inf), solve(mdp)

@@ -53,7 +53,6 @@ def values_determine_the_reward(mdp: MDP) -> Any:
 
 @claim(
     name="tlearning.locality-needed",
-    rewards=(0, 1),
     actions=(1, 3),
     inputs={"local": Table("ss", 0, 1, integer=True)},
 )
@@ -94,7 +93,7 @@ def constant_beta_converges(mdp: MDP, beta: Any) -> Any:
     return equal(fresh / (1 - kept), 0, **{"share of the squared error kept": kept, "added by each batch": fresh})
 
 
-@claim(name="tlearning.product-of-expectations", rewards=(0, 1), actions=(1, 3), inputs={"other": Perturbed()})
+@claim(name="tlearning.product-of-expectations", actions=(1, 3), inputs={"other": Perturbed()})
 def expectation_factors(mdp: MDP, other: MDP) -> Any:
     """If the model is either of two, each as likely, the mean of their Q* is the Q* of their mean."""
     first, second = solve(mdp).q, solve(other).q
@@ -123,7 +122,6 @@ def one_backup_is_enough(mdp: MDP, other: Array) -> Any:
     name="tlearning.state-visits",
     families=("deterministic", "continuing"),
     start="state",
-    rewards=(0, 1),
     unavailable=True,
     inputs={"behaviour": Policy(deterministic=True)},
 )

@@ -92,7 +92,7 @@ def with_evidence(name, **changes):
     [
         ({"sides": (11, 10)}, "should give the sides 11 and 10, but gives 23/2 > 10"),
         ({"case": Case(task("1/2", s0={"a": (1, "end")})), "sides": (1, 1)}, "but gives 1 ≤ 1"),
-        ({"case": Case(task("1/2", s0={"a": (11, "end")}))}, "outside the claim: a reward is outside"),
+        ({"case": Case(task("1/2", s0={"a": (1, {"s0": "1/2", "end": "1/2"})}))}, "the MDP is not deterministic"),
     ],
 )
 def test_a_stored_case_that_shows_nothing_is_undecided(changes, reason):

@@ -117,6 +117,16 @@ def test_a_planted_fault_exits_1(mdpcheck, monkeypatch, rule, fault, name):
     assert "1 of 1 did not get the expected verdict" in run.out
 
 
+def test_a_fault_too_small_for_floats_is_seen_exactly(mdpcheck, monkeypatch):
+    def nearly_right(row, frequencies, beta):
+        row[:] = beta * row + (1 - beta) * frequencies + (2 * beta > 1) * beta / 10**12
+
+    monkeypatch.setattr(tlearning.model_rule, "__code__", nearly_right.__code__)
+    (row,) = mdpcheck("verify", "tlearning.model-fixed-point", "--json").json["claims"]
+    assert row["verdict"] == "undecided"
+    assert "the model blends in each batch" in row["evidence"]
+
+
 def test_a_disagreement_shows_its_case(mdpcheck, monkeypatch):
     monkeypatch.setattr(coach.ecoach_rule, "__code__", lacks_the_discount.__code__)
     for command in ("verify", "show"):
@@ -125,6 +135,7 @@ def test_a_disagreement_shows_its_case(mdpcheck, monkeypatch):
         assert "undecided, but proved was expected" in run.out
         assert "state   action   reward" in run.out
         assert "policy = " in run.out
+        assert "float64" not in run.out
 
 
 @pytest.mark.usefixtures("own")
