@@ -2,20 +2,21 @@
 
 from ..checkers import Audit, Finding, Search, Witness
 from ..checkers.auditing import Exhibit
+from ..checkers.findings import Findings
 from ..models import MDP, Solution
 from .report import fragment
 
 MACROS = {
-    MDP: "model",
-    Solution: "solution",
-    Witness: "witness",
-    Search: "search",
-    Finding: "finding",
-    tuple: "findings",  # What `verify` returns.
-    Audit: "audit",
-    Exhibit: "exhibit",
+    MDP: ("mdps.html", "model"),
+    Solution: ("mdps.html", "solution"),
+    Witness: ("mdps.html", "witness"),
+    Search: ("mdps.html", "search"),
+    Finding: ("claims.html", "finding"),
+    Findings: ("claims.html", "index"),
+    Audit: ("audits.html", "audit"),
+    Exhibit: ("audits.html", "exhibit"),
 }
 
 
 def to_html(result: object) -> str:
-    return fragment(next(macro for kind, macro in MACROS.items() if isinstance(result, kind)), result)
+    return fragment(*next(macro for kind, macro in MACROS.items() if isinstance(result, kind)), result)

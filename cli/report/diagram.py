@@ -4,7 +4,7 @@ Each action is a box below its state, with an arrow to each outcome. The label o
 layout keeps it clear. An ending is drawn afresh at each depth, which spares the long arrows to a single one.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Rational
 from typing import Any, NamedTuple
@@ -101,7 +101,7 @@ def _drawn_states(mdp: MDP) -> list[int]:
     return drawn
 
 
-def _depths(mdp: MDP, order: list[int], choose: Any) -> tuple[int, ...]:
+def _depths(mdp: MDP, order: list[int], choose: Callable[..., int]) -> tuple[int, ...]:
     """Each state is one below the deepest, or the shallowest, of the earlier states that lead to it."""
     depth: dict[int, int] = {}
     for state in order:

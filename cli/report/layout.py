@@ -6,7 +6,8 @@ that it passes, and bends only between bands. So no two boxes overlap, and no li
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, starmap
+from operator import le
 from statistics import fmean
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from scipy.optimize import isotonic_regression
 
 MARGIN, SPACE, LANE = 6, 14, 10  # Around the drawing, beside a box, and beside a link.
 PORT, CORNER = 10, 11  # The least room for a link where it meets a box, and what is kept clear at each side.
-STEM = 7  # A link is straight for this far from a band, which leaves room for an arrowhead.
+STEM = 7  # A link is straight for this far from the band of a box, which leaves room for an arrowhead.
 SWEEPS = 12
 
 
@@ -67,7 +68,9 @@ def arrange(boxes: Sequence[Box], links: Sequence[tuple[int, int]]) -> Layout:
     for place in places:
         place.width = max(place.width, PORT * (max(len(place.above), len(place.below)) - 1) + 2 * CORNER)
     rows, crossings = _untangled(rows)
-    return Layout(_spread(rows), _stack(rows), places, _routes(chains), crossings)
+    width = _spread(rows)
+    _straighten(rows, chains, width)
+    return Layout(width, _stack(rows), places, _routes(chains), crossings)
 
 
 def _untangled(rows: list[list[Place]]) -> tuple[list[list[Place]], int]:
@@ -94,12 +97,13 @@ def _untangled(rows: list[list[Place]]) -> tuple[list[list[Place]], int]:
     return min(seen, key=lambda order: order[1])
 
 
+def _apart(a: Place, b: Place) -> float:
+    return (a.width + b.width) / 2 + (SPACE if a.height or b.height else LANE)
+
+
 def _spread(rows: list[list[Place]]) -> float:
     """Set each x as near to its neighbours' mean as the order and the widths allow. Returns the whole width."""
-    packed = [
-        np.cumsum([0, *((a.width + b.width) / 2 + (SPACE if a.height or b.height else LANE) for a, b in pairwise(row))])
-        for row in rows
-    ]
+    packed = [np.cumsum([0, *starmap(_apart, pairwise(row))]) for row in rows]
     for sweep in range(3 * SWEEPS):
         for row, least in list(zip(rows, packed))[:: -1 if sweep % 2 else 1]:
             wanted = np.array([fmean(q.x for q in p.above + p.below or [p]) if sweep else 0 for p in row])
@@ -112,13 +116,32 @@ def _spread(rows: list[list[Place]]) -> float:
     return max(row[-1].x + row[-1].width / 2 for row in rows) + MARGIN
 
 
+def _straighten(rows: list[list[Place]], chains: list[list[Place]], width: float) -> None:
+    """Give one x to as many of a link's lanes in a run as their neighbours leave room for."""
+    lefts = {b: a for row in rows for a, b in pairwise(row)}
+    rights = {a: b for b, a in lefts.items()}
+
+    def room(run: list[Place]) -> tuple[float, float]:
+        low = max((lefts[p].x + _apart(lefts[p], p) for p in run if p in lefts), default=MARGIN)
+        return low, min((rights[p].x - _apart(rights[p], p) for p in run if p in rights), default=width - MARGIN)
+
+    for chain in chains * 3:
+        lanes = chain[1:-1]
+        while lanes:
+            count = next((n for n in range(len(lanes), 1, -1) if le(*room(lanes[:n]))), 1)
+            run, lanes = lanes[:count], lanes[count:]
+            x = float(np.clip(fmean(lane.x for lane in run), *room(run)))
+            for lane in run:
+                lane.x = x
+
+
 def _stack(rows: list[list[Place]]) -> float:
     """Set each y, with a deeper gap where links go far sideways. Returns the whole height."""
     bottom = 0.0
     for row in rows:
         band = max(place.height for place in row)
         sideways = max((abs(place.x - other.x) for place in row for other in place.above), default=0)
-        top = bottom + (2 * STEM + min(8 + sideways / 4, 80) if bottom else MARGIN)
+        top = bottom + (2 * STEM + min(10 + sideways / 3, 80) if bottom else MARGIN)
         for place in row:
             place.y, place.band = top + band / 2, band
         bottom = top + band
@@ -131,7 +154,7 @@ def _routes(chains: list[list[Place]]) -> list[list[tuple[float, float]]]:
     for k, chain in enumerate(chains):
         for place, other in (chain[:2], chain[:-3:-1]):
             sides.setdefault((place, other.y > place.y), []).append((other.x, k))
-    ports = {}
+    ports: dict[tuple[Place, int], float] = {}
     for (place, _), ends in sides.items():
         step = min(2 * PORT, (place.width - 2 * CORNER) / max(len(ends) - 1, 1))
         ports |= {(place, k): step * (n - (len(ends) - 1) / 2) for n, (_, k) in enumerate(sorted(ends))}
@@ -139,7 +162,7 @@ def _routes(chains: list[list[Place]]) -> list[list[tuple[float, float]]]:
     for k, chain in enumerate(chains):
         way, points = 1 if chain[-1].y > chain[0].y else -1, []
         for place in chain:
-            x, reach = place.x + ports.get((place, k), 0), place.band / 2 + STEM * (place is chain[-1])
+            x, reach = place.x + ports.get((place, k), 0), place.band / 2 + STEM * bool(place.height)
             before = place.height / 2 if place is chain[0] else -reach
             after = -place.height / 2 if place is chain[-1] else reach
             points += [(x, place.y + way * before), (x, place.y + way * after)]

@@ -2,7 +2,7 @@
 
 import shlex
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.metadata import version
 from itertools import islice
@@ -14,8 +14,9 @@ from markupsafe import Markup
 
 from ...checkers import Audit, Finding
 from ...checkers.findings import Kind
+from ...checkers.ledger import Searched
 from ...checkers.papers import TOPICS
-from ...models import MDP, Array
+from ...models import MDP, Array, Solution
 from .. import audit_text, findings_text, mdp_text, witness_text
 from ..output import number, printable
 from ..solution_text import counted
@@ -43,15 +44,21 @@ def page(
     return _environment().get_template("page.html").render(locals(), version=version("mdpcheck"))
 
 
-def fragment(macro: str, result: Any) -> str:
-    """One result, by that macro of templates/notebook.html, with the styles that it needs."""
-    return _environment().get_template("notebook.html").render(macro=macro, result=result)
+def fragment(template: str, macro: str, result: Any) -> str:
+    """One result, by that macro of that template, with the styles that it needs."""
+    return _environment().get_template("notebook.html").render(locals())
 
 
-def _rows_that_fit(mdp: MDP, rows: Any) -> list[list[str]]:
+def _rows_that_fit(mdp: MDP, rows: Iterable[list[str]]) -> list[list[str]]:
     """The header and the first rows of a table that has a row for each available action."""
     sizes = np.diff(mdp.outcomes.first)[mdp.available.ravel()]
-    return list(islice(rows, 1 + np.count_nonzero(sizes.cumsum() <= MOST_OUTCOMES)))
+    return list(islice(rows, 1 + int(np.count_nonzero(sizes.cumsum() <= MOST_OUTCOMES))))
+
+
+def _first_solution(solution: Solution) -> Solution:
+    """Of a batch."""
+    first = (0,) * len(solution.mdp.batch_shape)
+    return Solution(**{name: part[first] for name, part in vars(solution).items()}) if first else solution
 
 
 def _arrays(columns: Mapping[str, Array | MDP]) -> dict[str, Array]:
@@ -100,9 +107,11 @@ def _environment() -> Environment:
         zip=zip,
         MOST_VALUES=MOST_VALUES,
     )
+    environment.tests.update(searched=lambda evidence: isinstance(evidence, Searched))
     environment.filters.update(
         anchor=_anchor,
         arrays=_arrays,
+        first_solution=_first_solution,
         formula_lines=typesetting.formula_lines,
         grouped=_grouped,
         number=number,

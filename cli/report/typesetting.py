@@ -1,7 +1,7 @@
 """Subscripts and superscripts in the package's own sentences, and MathML for sympy statements."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -9,10 +9,11 @@ from markupsafe import Markup, escape
 from ..output import printable
 
 _SCRIPT = re.compile(r"(?<=\S)(?:([_^])\{([^{}]+)\}|(_)([^\W_])(?![^\W_])|(\^)(−?[^\W_]+))")
+_CLAIM_ID = re.compile(r"\b[a-z]+\.[a-z0-9]+(?:-[a-z0-9]+)*")
 
 
-def prose(text: str) -> Markup:
-    """For the package's words only: in a user's, an underscore is no subscript.
+def prose(text: str, linked: Container[str] = ()) -> Markup:
+    """For the package's words only: in a user's, an underscore is no subscript. An id in `linked` becomes a link.
 
     >>> print(prose("Σ_{t≤L} γ^t < next_values"))
     Σ<sub>t≤L</sub> γ<sup>t</sup> &lt; next_values
@@ -22,7 +23,11 @@ def prose(text: str) -> Markup:
         sign, script = filter(None, match.groups())
         return "<{0}>{1}</{0}>".format("sub" if sign == "_" else "sup", script)
 
-    return Markup(_SCRIPT.sub(raised, str(escape(printable(text)))))
+    def link(match: re.Match[str]) -> str:
+        return f'<a href="#{match[0]}"><code>{match[0]}</code></a>' if match[0] in linked else match[0]
+
+    escaped = str(escape(printable(text).replace("π2", "π₂")))
+    return Markup(_CLAIM_ID.sub(link, _SCRIPT.sub(raised, escaped)))
 
 
 def formula_lines(term: Any) -> Iterator[Markup]:
