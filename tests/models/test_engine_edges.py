@@ -1,0 +1,146 @@
+"""Conversions, batches and tolerances at their edges, and that each refusal names the argument at fault."""
+
+import pickle
+import re
+from fractions import Fraction as F
+
+import numpy as np
+import pytest
+
+from mdpcheck.models import (
+    MDP,
+    InputError,
+    Rational,
+    Softmax,
+    Undefined,
+    evaluate,
+    figure2,
+    from_rows,
+    linear_solve,
+    optimal,
+    random_mdps,
+    solve,
+    to_rows,
+    uniform,
+)
+from mdpcheck.models.arrays import is_exact, simplest
+
+P, R = np.full((2, 3, 2), 0.5), np.zeros((2, 3))
+FLOATS = MDP(P, R, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("part", "give"),
+    [
+        ("transitions", lambda x: FLOATS.replace(transitions=x)),
+        *[(part, lambda x, part=part: MDP(P, **{"rewards": R, "gamma": 1, part: x}))
+          for part in ("rewards", "gamma", "start", "ends", "available")],
+        ("the policy", lambda x: evaluate(FLOATS, x)),
+        ("theta", Softmax),
+        ("probabilities", lambda x: from_rows([("s", "a", "s", x)], 1)),
+        ("rewards", lambda x: from_rows([("s", "a", "s", 1, x)], 1)),
+    ],
+)  # fmt: skip
+def test_what_is_not_a_number_is_named(part, give):
+    with pytest.raises(InputError, match=f"^{part} must be finite numbers"):
+        give(["one"])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: MDP(P, R, 1, ends=np.zeros((2, 2))), "ends has shape (2, 2), but this MDP needs (2, 3)"),
+        (lambda: MDP(P, R, 1, ends=np.zeros((1, 3, 2))), "ends has shape (1, 3, 2), but this MDP needs (2, 3, 2)"),
+        (lambda: MDP(P, np.zeros((1, 3, 2)), 1), "rewards has shape (1, 3, 2), but this MDP needs (2, 3, 2)"),
+        (lambda: MDP(P, R, 1, available=np.ones((1, 3))), "available has shape (1, 3)"),
+        (lambda: MDP(P, R, 1, [1]), "start has shape (1,)"),
+        (lambda: MDP([P, P], R, 1, [[1, 0], [1, 1]]), "start [1]: the probabilities sum to 2"),
+        (lambda: MDP(P, R, 1, ends=R - 0.5), "state 's0', action 'a0': ends is -0.5, outside [0, 1]"),
+        (lambda: MDP(P[:, :0], R, 1), "transitions must have shape"),
+        (lambda: FLOATS.replace(transitions=P[:, :1]), "transitions has shape (2, 1, 2)"),
+        (lambda: FLOATS.replace(rewards=np.zeros((2, 3, 2))), "rewards has shape (2, 3, 2)"),
+        (lambda: evaluate(FLOATS, Softmax(np.zeros((2, 2)))), "theta has shape (2, 2)"),
+        (lambda: evaluate(FLOATS, Softmax([0], np.zeros((2, 2, 1)))), "the features' table has shape (2, 2)"),
+        (lambda: evaluate(MDP([P, P], R, 0.5), [uniform(FLOATS)] * 3), "the policy has shape (3, 2, 3)"),
+        (lambda: random_mdps(family="round"), "unknown family 'round'"),
+        (lambda: from_rows([(str(i), str(i), "end") for i in range(4473)], 1), "4,473 states times 4,473 action names"),
+        (lambda: linear_solve(np.zeros((1, 1)), [1]), "the linear system has no single solution"),
+    ],
+)
+def test_a_refusal_begins_with_what_is_wrong(call, message):
+    with pytest.raises(InputError, match="^" + re.escape(message)):
+        call()
+
+
+def test_one_mdp_is_true_and_has_no_length():
+    assert FLOATS
+    with pytest.raises(TypeError, match="^one MDP has no length"):
+        len(FLOATS)
+
+
+def test_a_fraction_anywhere_makes_an_mdp_exact_but_a_states_name_does_not():
+    assert [is_exact(x) for x in ([1, F(1, 2)], ("1/2",), [1, 0.5], 1)] == [True, True, False, False]
+    starts = {"s0": F(1, 2), "s1": 0.5}, {"s0": 1}, "s1", ["1/2", "1/2"]
+    assert [MDP(P, R, 1, start).is_exact for start in starts] == [True, False, False, True]
+    assert MDP(P, R.astype(str), 1).is_exact
+
+
+def test_fractions_are_recovered_up_to_a_denominator_of_a_million():
+    assert simplest([1 / 999_983, -5 / 7]).tolist() == [F(1, 999_983), F(-5, 7)]
+    assert simplest(1 / 1_000_003) == F(str(1 / 1_000_003))
+
+
+@pytest.mark.parametrize("paid", [[[[1 / 3, 2]], [[0, 5]]], [[1 / 3], [5]]])
+@pytest.mark.parametrize("ends", [None, [[[1, 0]], [[0, 0.5]]]])
+def test_outcomes_survive_conversion_and_batching_in_the_right_number_type(paid, ends):
+    def rows(mdp):
+        return [str(row) for row in to_rows(mdp)]
+
+    parts = np.array([[[1 / 3, 2 / 3]], [[0, 1]]]), paid, ends
+    floats = MDP(parts[0], paid, 0.5, ends=ends)
+    fractions = MDP(simplest(parts[0]), simplest(paid), 0.5, ends=ends)
+    batch = MDP([parts[0]] * 3, [paid] * 3, 0.5, ends=ends and [ends] * 3)
+    assert rows(floats.to_exact()) == rows(fractions) == rows(batch.to_exact()[2])
+    assert rows(fractions.to_float()) == rows(floats) == rows(pickle.loads(pickle.dumps(batch))[1])
+    assert {row.successor for row in to_rows(floats)} == {"s0", "s1"}
+
+
+def test_the_end_gets_a_name_that_no_state_has():
+    assert MDP(P, R, 1, states=["end", "end_"]).terminals == ("end__",)
+
+
+def test_results_print_without_their_mdp():
+    assert "MDP" not in repr(solve(figure2())) + repr(evaluate(FLOATS, uniform(FLOATS)))
+
+
+@pytest.mark.parametrize(
+    ("rewards", "tied"),
+    [([1, 1 - 1e-13], 2), ([1, 1 - 1e-11], 1), ([1e-30, 0], 1), ([-1e-30, -2e-30], 1), ([1e-13, 0, -1, 1e-13], 1)],
+)
+def test_floats_tie_relative_to_the_values(rewards, tied):
+    best = solve(MDP(np.ones((1, len(rewards), 1)), [rewards], 0))
+    assert best.optimal[0, :2].sum() == tied
+
+
+def test_rewards_that_can_cancel_widen_a_tie():
+    rows = [("s", "a", "end", 1, 1e-13), ("s", "b", "end"), ("t", "a", "end", 1, 1), ("t", "b", "end", 1, -1)]
+    assert solve(from_rows(rows, 0.5, exact=False)).optimal_actions["s"] == ("a", "b")
+
+
+@pytest.mark.parametrize("as_exact", [False, True])
+def test_policy_iteration_may_take_a_round_for_each_state(as_exact, monkeypatch):
+    rows = [(f"s{i}", "stop", "end") for i in range(14)] + [(f"s{i}", "on", f"s{i + 1}") for i in range(13)]
+    line = from_rows([*rows, ("s13", "on", "end", 1, 1)], 1, exact=as_exact)
+    monkeypatch.setattr(optimal, "PATIENCE", 2)
+    assert solve(line).v.tolist() == [1] * 14
+    monkeypatch.setattr(optimal, "MAX_ROUNDS", 5)
+    with pytest.raises(Undefined, match="^policy iteration does not settle"):
+        solve(line)
+
+
+def test_states_that_name_their_own_actions_get_whole_exact_tables():
+    best = solve(from_rows([(f"s{i}", f"a{i}", "end", 1, F(1, 3)) for i in range(40)], "1/2"))
+    assert (best.q == np.where(np.eye(40), Rational(1, 3), -np.inf)).all()
+    assert (best.policy == np.eye(40)).all()
+    assert (best.optimal == np.eye(40)).all()
+    assert best.objective == F(1, 3)
