@@ -96,10 +96,7 @@ _SIGNATURES: dict[type, tuple[str, Sort]] = {
     And: ("BB+", "Bool"),
     Not: ("B", "Bool"),
 }
-_DECLARED: dict[Sort, dict[str, bool]] = {
-    "Int": sympy.Symbol("_", integer=True).assumptions0,
-    "Real": sympy.Symbol("_", real=True).assumptions0,
-}
+_DECLARED: dict[Sort, dict[str, bool]] = {"Int": {"integer": True}, "Real": {"real": True}}
 
 
 @memoised
@@ -109,9 +106,9 @@ def sort_of(term: Term) -> Sort:
     if isinstance(term, sympy.Rational):
         return "Int" if term.q == 1 else "Real"
     if kind is sympy.Symbol:
-        return _declared_sort(term.name, term.assumptions0)
+        return _declared_sort(term, sympy.Symbol)
     if type(kind) is UndefinedFunction:
-        pattern, sort = "[IR]+", _declared_sort(term.name, term.default_assumptions)
+        pattern, sort = "[IR]+", _declared_sort(kind, sympy.Function)
     elif kind in _SIGNATURES:
         pattern, sort = _SIGNATURES[kind]
     else:
@@ -126,12 +123,13 @@ def sort_of(term: Term) -> Sort:
     return "Int" if kind in (sympy.Add, sympy.Mul, sympy.Pow) and "R" not in initials else sort
 
 
-def _declared_sort(name: str, assumptions: Mapping[str, bool | None]) -> Sort:
+def _declared_sort(symbol: Term, declare: Term) -> Sort:
+    """The solver knows a symbol by its name and sort, so there must be no second symbol that shares both."""
+    name = symbol.name
     if not re.fullmatch(r"[^\s()|#:]+", name):
         raise IllFormed(f"the name {name!r} is reserved: it may hold no space and none of ( ) | # :")
-    known = {fact: value for fact, value in assumptions.items() if value is not None}
     for sort, declared in _DECLARED.items():
-        if known == declared:
+        if symbol == declare(name, **declared):
             return sort
     raise IllFormed(f"declare {name} with integer=True or real=True alone, and state its sign as a hypothesis")
 

@@ -6,9 +6,29 @@ from . import feedback, gradients, model_learning, planning, simulation, subopti
 
 THEOREMS: dict[str, LazyTheorem] = {
     theorem.name: theorem
-    for module in (traces, gradients, suboptimality, feedback, planning, simulation, model_learning)
-    for theorem in vars(module).values()
-    if isinstance(theorem, LazyTheorem) and theorem.assumed
+    for theorem in (
+        traces.trace_sum,
+        traces.reinforce,
+        gradients.expansion_truncated,
+        gradients.policy_gradient,
+        suboptimality.performance_difference,
+        suboptimality.theorem2_all_states,
+        suboptimality.theorem2_span,
+        feedback.theorem3,
+        feedback.theorem3_shifted,
+        gradients.advantage_mean,
+        gradients.theorem4,
+        gradients.coach_update,
+        feedback.figure2,
+        feedback.advantage_improves,
+        feedback.advantage_shaping,
+        planning.fixed_point,
+        planning.locality_exact,
+        simulation.locality_bound,
+        model_learning.model_fixed_point,
+        simulation.switching,
+        planning.tracking,
+    )
 }
 
 FALSE_STATEMENTS: dict[str, Statement] = {

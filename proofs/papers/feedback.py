@@ -133,15 +133,17 @@ def _is(index: Term, value: Term) -> Term:
     return indicator(eq(index, value))
 
 
-FIGURE2 = {
-    "there are three states and two actions": And(eq(n, 3), eq(m, 2)),
+MOVES = {
     "from state 0, left (0) leads to 1 and right (1) to 2; then it ends": (SA * Z).all(
         eq(P(s, a, z), _is(s, 0) * _is(z, a + 1))
-    ),
+    )
+}
+PAYS = {
     "left pays 4 and then 10; right pays 10 and then 0": SA.all(
         eq(R(s, a), _is(s, 0) * (4 * _is(a, 0) + 10 * _is(a, 1)) + 10 * _is(s, 1))
-    ),
+    )
 }
+FIGURE2 = {"there are three states and two actions": And(eq(n, 3), eq(m, 2))} | MOVES | PAYS
 
 
 @theorem(
@@ -155,7 +157,7 @@ FIGURE2 = {
 )
 def figure2(p: Proof) -> Fact:
     """Left is worth 4 + 10γ and right 10. They tie at γ = 3/5."""
-    leads = termwise(Z, eq(ahead(V_star), _is(s, 0) * Z.sum(V_star(z) * _is(z, a + 1))), FIGURE2)
+    leads = termwise(Z, eq(ahead(V_star), _is(s, 0) * Z.sum(V_star(z) * _is(z, a + 1))), MOVES)
     backup = p.have(
         "only state 0 has a future",
         SA.all(eq(Q_star(s, a), R(s, a) + γ * _is(s, 0) * V_star(a + 1))),
@@ -167,13 +169,13 @@ def figure2(p: Proof) -> Fact:
         "the last states are worth their rewards",
         S.all(Implies(lt(0, s), eq(V_star(s), 10 * _is(s, 1)))),
         unfolding(A.max(Q_star(s, a)), over(a, m - 1).max(Q_star(s, a))),
-        [at(fact, s, action) for fact in (backup, list(FIGURE2)[2]) for action in (0, 1)],
+        [at([backup, PAYS], s, action) for action in (0, 1)],
         maximises(V_star, Q_star),
     )
     return p.have(
         "left and right",
         And(eq(Q_star(0, 0), 4 + 10 * γ), eq(Q_star(0, 1), 10)),
-        [at(fact, 0, action) for fact in (backup, list(FIGURE2)[2]) for action in (0, 1)],
+        [at([backup, PAYS], 0, action) for action in (0, 1)],
         at(last, 1),
         at(last, 2),
     )

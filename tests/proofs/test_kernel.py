@@ -74,7 +74,7 @@ def test_a_statement_checks_and_keeps_its_hypotheses():
 
 def test_specialise_owes_the_range():
     every, any_ = ForAll(i, le(0, f(i)), n), ForAll(x, le(0, f(x)))
-    assert sequent(specialise(assume(every), j + 1)) == ({every, within(j + 1, n)}, le(0, f(j + 1)))
+    assert sequent(specialise(assume(every), j + 1)) == ({every, And(le(0, j + 1), lt(j + 1, n))}, le(0, f(j + 1)))
     assert sequent(specialise(assume(any_), j)) == ({any_}, le(0, f(j)))
     assert specialise(assume(any_), y).conclusion == le(0, f(y))
 
@@ -122,7 +122,7 @@ def test_instantiate_is_simultaneous_and_reaches_the_hypotheses():
         ({f: x}, "a function an abstraction"),
         ({f: Abstraction((x + 1,), x)}, "a function an abstraction"),
         ({f(x): y}, "a symbol takes a term"),
-        ({x: Abstraction((y,), y)}, "not in the kernel's language"),
+        ({y: Abstraction((y,), y)}, "not in the kernel's language"),
         ({y: sympy.Float(0.5)}, "not in the kernel's language"),
         ({f: Abstraction((sympy.Symbol("p", positive=True),), x)}, "state its sign"),
     ],
@@ -201,6 +201,7 @@ def test_conclude_returns_the_statement_with_its_names():
     theorem = conclude(smt(le(-x, y), assume(B), assume(A)), statement, "sum")
     assert theorem.statement == statement
     assert repr(theorem) == "<Theorem sum>"
+    assert repr(assume(A)) == "<Theorem 0 <= x>"
     assert assume(A).statement == Statement({"1": A}, A)
 
 

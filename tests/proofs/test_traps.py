@@ -6,7 +6,7 @@ import sympy
 from mdpcheck.proofs import IllFormed, Interpretation, NotProved
 from mdpcheck.proofs.kernel import assume, instantiate, smt, unfold
 from mdpcheck.proofs.notation import absolute, functions, indicator, integers, larger, over, power, reals
-from mdpcheck.proofs.smt import encode
+from mdpcheck.proofs.smt import encode, obligation
 from mdpcheck.proofs.terms import (
     Abstraction,
     And,
@@ -89,6 +89,7 @@ def test_a_reversed_range_is_empty_and_not_negative():
         sympy.Symbol("N"),
         sympy.Function("h", positive=True)(x),
         sympy.Function("h")(x),
+        sympy.Function("f", real=True, nargs=1)(x),  # To sympy it is not f, but to the solver it would be.
     ],
 )
 def test_symbols_carry_a_sort_and_no_sign(term):
@@ -200,6 +201,21 @@ def test_the_translation_keeps_what_is_true(formula):
     theorem = smt(formula)
     assert theorem.hypotheses == ()
     assert not any(word in theorem.obligations[0] for word in ("forall", "(div ", "(^ "))
+
+
+def test_an_obligation_is_a_whole_script_with_integers_apart_from_reals():
+    assert obligation([lt(i, 2 * n), le(n / 2, 1)], le(f(i) * n, f(n))).splitlines() == [
+        "(set-logic QF_NIRA)",
+        "(declare-const x0 Int) ; |i:I|",
+        "(declare-const x1 Int) ; |n:I|",
+        "(declare-const x2 Real) ; |f:IR| x0",
+        "(declare-const x3 Real) ; |f:IR| x1",
+        "(assert (< (+ x0 (* (- 2) x1)) 0))",
+        "(assert (<= (+ (- 1.0) (* (/ 1.0 2.0) (to_real x1))) 0.0))",
+        "(assert (not (<= (+ (* x2 (to_real x1)) (* (- 1.0) x3)) 0.0)))",
+        "(assert (=> (= x0 x1) (= x2 x3)))",
+        "(check-sat)",
+    ]
 
 
 def test_contradictory_quantified_hypotheses_escape_the_solver_but_not_a_model():
