@@ -41,10 +41,10 @@ def solution_to_json(solution: Solution, loaded: Loaded, horizon: int | None) ->
     }
 
 
-def decimal(x: Any) -> str:
+def decimal(x: Any, digits: int = 10) -> str:
     with suppress(OverflowError):
         if (rounded := float(x)) or not x:
-            return number(rounded)
+            return number(rounded, digits)
     return "beyond floats"
 
 

@@ -15,6 +15,7 @@ from rich.cells import cell_len, set_cell_size
 from ...models import MDP, Array
 from ..mdp_text import DIGITS
 from ..output import number, printable
+from ..solution_text import decimal
 from .layout import Box, Layout, arrange
 
 MOST_STATES, MOST_ARROWS = 16, 64  # An MDP within both is drawn whole.
@@ -117,7 +118,7 @@ def _name(name: str) -> str:
 def _number(x: Any) -> str:
     text = number(x, DIGITS)
     is_long = isinstance(x, Rational) and len(text) > LONGEST_FRACTION
-    return (f"≈{number(float(x), DIGITS)}" if is_long else text).replace("-", "−")
+    return (f"≈{decimal(x, DIGITS)}" if is_long else text).replace("-", "−")
 
 
 def _graph(mdp: MDP, depth: Mapping[int, int], columns: Mapping[str, Array], marked: Array | None) -> Graph:

@@ -19,7 +19,7 @@ from ...checkers.papers import TOPICS
 from ...models import MDP, Array, Solution
 from .. import audit_text, findings_text, mdp_text, witness_text
 from ..output import number, printable
-from ..solution_text import counted
+from ..solution_text import counted, decimal
 from . import diagram, typesetting
 
 if TYPE_CHECKING:
@@ -111,6 +111,7 @@ def _environment() -> Environment:
     environment.filters.update(
         anchor=_anchor,
         arrays=_arrays,
+        decimal=decimal,
         first_solution=_first_solution,
         formula_lines=typesetting.formula_lines,
         grouped=_grouped,

@@ -32,7 +32,11 @@ def test_an_mdp_and_its_solution():
     words, diagrams = shown(figure2())
     assert "3 states, γ = 1/2, start s0 state action reward next s0 left 4 s1 right 10 s2" in words
     assert diagrams == 1
-    assert "optimal actions s0 23/2 left s1 10 left" in shown(solve(figure2("3/4")))[0]
+    assert "exact value s0 11.5 left 23/2 s1 10 left 10" in shown(solve(figure2("3/4")))[0]
+
+
+def test_exact_values_may_be_beyond_floats():
+    assert f"s beyond floats a {10**309}" in shown(solve(from_rows([("s", "a", "s", 1, 10**308)], "9/10")))[0]
 
 
 def test_a_batch_shows_its_first():

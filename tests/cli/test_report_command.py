@@ -75,7 +75,7 @@ def test_every_command_on_a_page_runs_and_the_last_makes_the_same_page(mdpcheck)
     for _, run in (runs[1], runs[3], runs[5]):
         assert run.out.splitlines()[-1] in words(first)
     assert "coach (λ = 1/2) scenario episode exact" in part(first, "audits")
-    assert "s0 23/2 left" in part(first, "model")
+    assert "s0 11.5 left 23/2" in part(first, "model")
     assert written() == first
 
 

@@ -10,9 +10,11 @@ from playwright.sync_api import sync_playwright
 
 from mdpcheck.checkers import audit, verify
 from mdpcheck.checkers.experiments import EXPERIMENTS
+from mdpcheck.checkers.ledger import entries
 from mdpcheck.cli.report import page
 
 OFFLINE = ["--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+EXAMPLES = [entry.id for entry in entries() if entry.expected in ("refuted", "witnessed")]
 WIDTHS = (390, 1280)
 MARKUP = "\"'><img src=x onerror=document.title=1><u>{{7*7}}&amp;"
 
@@ -65,7 +67,7 @@ def faults(tab, path):
 
 
 def test_a_page_on_the_papers(tab, tmp_path):
-    findings = verify(["ecoach.expansion", "ecoach.expansion-truncated", "tamer.myopic", "tlearning.one-backup"])
+    findings = verify(["ecoach.expansion", "ecoach.expansion-truncated", *EXAMPLES])
     experiment = EXPERIMENTS["coach-bias"].run(quick=True)
     path = tmp_path / "report.html"
     path.write_text(page(findings, [audit("coach"), audit("e-coach")], [experiment]), encoding="utf-8")
