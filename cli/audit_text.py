@@ -60,7 +60,7 @@ def _causes(result: Audit, finding: ScenarioResult) -> Iterator[str]:
             c, k = finding.return_discount
             factors = [f"{c:.6g}"] * (c != 1 or not k) + ["γ" + "²" * (k - 1)] * (k > 0)
             detail = f", here by {'λ = ' * (result.lam is not None)}{'·'.join(factors)}"
-            if not k and result.lam is None and result.generated:
+            if c and not k and result.lam is None and result.generated:
                 detail += f". If the rule is meant only for that γ, give --gamma {c:.6g}"
         elif cause == "missing-discount" and result.lam is None:
             detail = ". Many libraries choose this: --allow missing-discount checks everything else"

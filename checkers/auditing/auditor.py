@@ -201,6 +201,6 @@ def _failure(result: Audit, finding: ScenarioResult) -> str:
     lines += [f"expected update: {vector(w.expected_update)}", f"should be:       {vector(w.gradient)}"]
     if "missing-discount" in finding.causes:
         lines.append("If γ^t is left out on purpose, pass allow='missing-discount' to check everything else.")
-    if finding.return_discount and finding.return_discount[1] == 0:
+    if finding.return_discount and finding.return_discount[0] and finding.return_discount[1] == 0:
         lines.append(f"If the rule is meant only for γ = {finding.return_discount[0]:.6g}, pass that as gamma.")
     return f"{result.rule} is {finding.grade} in scenario {finding.scenario!r}\n" + indent("\n".join(lines), "  ")

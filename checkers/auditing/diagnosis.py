@@ -17,7 +17,7 @@ from .probes import STOPPED_EARLY, Probe
 from .recipes import WEIGHTS, Estimators, Recipe
 from .rollouts import Rollouts, enumerate_rollouts
 
-MAX_SCREENED, MAX_VERIFIED = 160, 60
+MAX_SCREENED, MAX_VERIFIED = 160, 150
 ROUGH = 1e-3  # How near a fit must come where the ε added to a standard deviation is unknown.
 
 
@@ -54,11 +54,26 @@ def diagnose(rule: Rule, screen: Probe, evidence: Evidence, faultless: bool = Fa
     everything = [*evidence.true_critic, *evidence.wrong_critic]
     if found := _first_match(_fits(shapes, seen), everything, evidence.threshold, screen.scenario):
         return Diagnosis(*found, any_critic=True)
-    # A critic used in some other way, as in n-step returns, changes nothing so long as it is the true one.
-    plain = (shape for shape in shapes if not (shape.divisor or shape.centre or shape.pooled))
-    recipes = (replace(shape, weight=weight) for shape in plain for weight in list(WEIGHTS)[:3])
-    found = _first_match(recipes, evidence.true_critic, evidence.threshold, screen.scenario)
-    return Diagnosis(*found, any_critic=False) if found else None
+    return _under_the_true_critic(shapes, evidence, screen.scenario)
+
+
+def _under_the_true_critic(shapes: list[Recipe], evidence: Evidence, scenario: str) -> Diagnosis | None:
+    """For a rule with a baseline or a use of the critic that no recipe has, such as n-step returns.
+
+    Those have no effect on the mean of a plain sum, and a division by the rollout's length can be undone to give one.
+    """
+    plain = [shape for shape in shapes if not (shape.divisor or shape.centre or shape.pooled)]
+    for divisor in ("", "steps")[: 1 if scenario == "cut" else 2]:
+        recipes = (replace(shape, weight=weight) for shape in plain for weight in list(WEIGHTS)[:3])
+        sums = [
+            (size, Measurement(m.rollouts, m.updates * m.rollouts.lengths[:, None]) if divisor else m)
+            for size, m in evidence.true_critic
+        ]
+        if found := _first_match(recipes, sums, evidence.threshold, scenario):
+            recipe, causes = found
+            causes += ("length-normalisation",) * bool(divisor)
+            return Diagnosis(replace(recipe, divisor=divisor), causes, any_critic=False)
+    return None
 
 
 def _by_history(rollouts: Rollouts) -> Rollouts:
@@ -88,7 +103,7 @@ def _shapes(scenario: str, leaks: bool, normalised: bool) -> list[Recipe]:
         totals = (("group", 0), ("rollout", 0), ("rollout", 1))
         centrings[:0] = [Recipe(centre=centre, weighted_first=True, spread="totals", ddof=n) for centre, n in totals]
     if not normalised:
-        centrings = [Recipe(), *centrings, Recipe(pooled="mean"), Recipe(pooled="sum")]
+        centrings = [Recipe(), *centrings, Recipe(pooled="mean"), Recipe(pooled="sum"), Recipe(centre="rewards")]
     shapes = [
         replace(centring, bootstraps=bootstraps, crosses=crosses, divisor=divisor)
         for crosses in (("", "trace and values", "trace", "values", "totals") if leaks else ("",))
@@ -140,6 +155,8 @@ def _fit_discounts(estimators: Estimators, shape: Recipe, names: list[str], targ
     usual = np.array([[gamma, 1], [1, 1], [gamma, 0.5], [gamma, 0], [gamma / 2, 1]])
     gaps = norm(residuals(np.tile(usual, (len(names), 1, 1))))
     points, gap = usual[np.maximum(gaps, 1e-7).argmin(1)], gaps.min(1)
+    points[gap > ROUGH, 0] *= 0.95  # At d = 1 some columns coincide, and the slope says nothing.
+    gap[gap > ROUGH] = np.inf
     for _ in range(12):
         if gap.min() < 1e-7:
             break

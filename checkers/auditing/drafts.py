@@ -163,7 +163,7 @@ class Drafter:
         if self.scenario == "cut":
             return self.ladder(4, MIDDLE, steps=5, slips=True)
         if self.scenario in ("batch", "group"):
-            return replace(self.ladder(5, MIDDLE, slips=True), episodes=2)
+            return replace(self.ladder(6, MIDDLE, slips=True), episodes=2)
         return self.tree(5, MIDDLE)
 
 

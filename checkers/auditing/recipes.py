@@ -32,7 +32,7 @@ class Recipe:
     bootstraps: bool = True  # Where a rollout stops before its episode ends.
     crosses: str = ""  # What passes an episode's end: "trace", "values", "trace and values", or later "totals".
     divisor: str = ""  # The episode's "length", or the rollout's "steps" or "episodes".
-    centre: str = ""  # On the mean over the "episode", the "rollout" or the "group" of episodes' returns.
+    centre: str = ""  # Returns, on the mean of their "episode", "rollout" or "group"; or an episode's "rewards".
     weighted_first: bool = False  # Whether γ^t is applied before centring.
     spread: str = ""  # Divides by the standard deviation of the centred "returns", "advantages" or episodes' "totals".
     ddof: int = 0
@@ -47,7 +47,7 @@ class Recipe:
             (f"{scenario}-as-end", {"bootstraps": True}),
             ("episode-leak", {"crosses": ""}),
             ("random-episode-count" if self.divisor == "episodes" else "length-normalisation", {"divisor": ""}),
-            ("episode-centring" if self.centre == "episode" else "own-sample-baseline", {"centre": ""}),
+            ("own-sample-baseline" if self.centre in ("rollout", "group") else "episode-centring", {"centre": ""}),
             ("std-normalisation", {"spread": ""}),
             ("averaged-log-probs", {"pooled": ""}),
         ]
@@ -110,7 +110,8 @@ class Estimators:
         if "values" in recipe.crosses:
             following = np.where(self.goes_on, np.roll(s.values, -1), following)
         carries = self.goes_on if "trace" in recipe.crosses else continues
-        return s.values + self._to_go(s.rewards + d * following - s.values, d * lam * carries)
+        rewards = s.rewards - self.episode.mean(s.rewards) if recipe.centre == "rewards" else s.rewards
+        return s.values + self._to_go(rewards + d * following - s.values, d * lam * carries)
 
     def _weight(self, name: str, d: Array) -> Array:
         gamma, t = self.steps.gamma, self.steps.t
@@ -136,27 +137,29 @@ class Estimators:
         baselines = np.stack(np.broadcast_arrays(s.values, 1.0, others), 1)
         x = np.concatenate([returns[:, None], past[:, None], baselines], 1)
         before, after = (weight[:, None], 1.0) if recipe.weighted_first else (1.0, weight[:, None])
-        x = self._centred(recipe, x * before, baselines, whole, group)
+        x = np.concatenate([x * before, baselines], 1)  # A baseline may or may not be weighted by γ^t.
+        x = self._centred(recipe, x, whole, group)
         x[:, :5] *= after
         if recipe.pooled:
             x = self.episode.mean(x) if recipe.pooled == "mean" else self.episode.total(x)
         divisors = {"": 1, "length": self.episode.length, "steps": self.rollout.length, "episodes": self.count}
         return self._expected(x / divisors[recipe.divisor])
 
-    def _centred(self, recipe: Recipe, x: Array, baselines: Array, whole: Array, group: Array) -> Array:
-        x = np.concatenate([x, baselines], 1)  # A baseline may or may not be weighted by γ^t.
+    def _centred(self, recipe: Recipe, x: Array, whole: Array, group: Array) -> Array:
+        run = self.episode if recipe.centre == "episode" else self.rollout
         if recipe.centre == "group":
             x[:, 0] -= group
-            squares, count = self.rollout.total((whole - group) ** 2 * self.first), self.count
-        elif recipe.centre:
-            run = self.episode if recipe.centre == "episode" else self.rollout
+        elif recipe.centre in ("episode", "rollout"):
             x -= run.mean(x)
-            centred = x[:, 0] + x[:, 1] * (recipe.spread == "totals") - x[:, 2] * (recipe.spread == "advantages")
-            squares, count = run.total(centred**2), run.length
-        if recipe.centre and recipe.spread:
-            deviation = np.sqrt(squares / np.maximum(count - recipe.ddof, 1))[:, None]
-            x *= (deviation > 1e-9) / (deviation + recipe.epsilon)
-        return x
+        if not recipe.spread:
+            return x
+        # What is standardised is known, so it is the only column.
+        centred = x[:, 0] + x[:, 1] * (recipe.spread == "totals") - x[:, 2] * (recipe.spread == "advantages")
+        squares, count = run.total(centred**2), run.length
+        if recipe.centre == "group":
+            squares, count = run.total((whole - group) ** 2 * self.first), self.count
+        deviation = np.sqrt(squares / np.maximum(count - recipe.ddof, 1))
+        return (centred * (deviation > 1e-9) / (deviation + recipe.epsilon))[:, None]
 
     def of(self, recipe: Recipe) -> Array:
         """[columns, parameters]"""

@@ -23,7 +23,7 @@ CAUSES = {
     "episode-leak": "returns, values or traces leak across the end of an episode",
     "length-normalisation": "the update is divided by a number of steps, which depends on the actions",
     "random-episode-count": "the update is divided by the number of episodes in a cut, which depends on the actions",
-    "episode-centring": "returns are centred on their own episode's mean",
+    "episode-centring": "returns or rewards are centred on their own episode's mean",
     "own-sample-baseline": "the baseline is a mean that includes the sample itself",
     "std-normalisation": "advantages are divided by their own standard deviation",
     "averaged-log-probs": "log-probabilities are averaged or summed before each is weighted by its own return",

@@ -8,7 +8,7 @@ import pytest
 
 from mdpcheck.checkers import RuleError, Unrepeatable, assert_unbiased, audit
 from mdpcheck.checkers.auditing.probes import SCENARIOS
-from mdpcheck.models import InputError, Softmax, approximate, figure2, policy_gradient, short_corridor
+from mdpcheck.models import InputError, Softmax, approximate, figure2, from_rows, policy_gradient, short_corridor
 from mdpcheck.models.agents import Coach, ECoach
 
 
@@ -68,6 +68,14 @@ def to_go(r):
 
 def reinforce(r):
     return to_go(r) @ r.scores
+
+
+def with_rewards(change):
+    def rule(r):
+        r.rewards = change(r.rewards)
+        return reinforce(r)
+
+    return rule
 
 
 def undiscounted(r):
@@ -135,6 +143,14 @@ def test_style_does_not_matter(rule):
         ("episode", estimator(by_length, lam=0.9, dtype=np.float32), "length-normalisation"),
         ("episode", estimator(no_baseline, centre_episodes, by_length), "episode-centring length-normalisation"),
         ("episode", estimator(weight=undiscounted, discount=lambda g: 1, lam=0.8), "missing-discount wrong-discount"),
+        ("episode", estimator(*BASELINES["odd"], by_length), "length-normalisation"),
+        ("episode", with_rewards(lambda x: x - x.mean()), "episode-centring"),
+        (
+            "episode",
+            estimator(no_baseline, centre_episodes, by_length, discount=lambda g: 0.9),
+            "episode-centring length-normalisation wrong-discount",
+        ),
+        ("episode", estimator(weight=undiscounted, discount=lambda g: 0.99), "missing-discount wrong-discount"),
         ("time-limit", reinforce, "time-limit-as-end"),
         ("time-limit", estimator(by_length, bootstraps=False, lam=0), "time-limit-as-end length-normalisation"),
         ("batch", estimator(weight=lambda r: r.gamma ** np.arange(len(r))), "discount-not-reset"),
@@ -162,14 +178,6 @@ def test_faults_are_named(scenario, rule, causes):
 
 def fifth_step(r, a):
     return a * np.where(r.t == 4, 1.001, 1)
-
-
-def with_rewards(change):
-    def rule(r):
-        r.rewards = change(r.rewards)
-        return reinforce(r)
-
-    return rule
 
 
 UNKNOWN = {
@@ -355,6 +363,19 @@ def test_on_an_mdp_only_the_faults_that_show_there_are_named():
 def test_a_rule_written_for_one_mdp_is_still_graded():
     result = audit(lambda r: (to_go(r) * np.array([-1, 1, 1])[r.states]) @ r.scores, mdp="figure2")
     assert (result.grade, result.causes) == ("downhill", ())
+
+
+def test_rounding_is_not_a_bias_where_every_action_is_as_good():
+    tied = from_rows([("s", action, "s", 1, "1/3") for action in "ab"], "9/10")
+    assert audit(reinforce, mdp=tied, horizon=4).grade == "exact"
+    with pytest.raises(InputError, match="no action is better"):
+        audit(estimator(dtype=np.float32), mdp=tied, horizon=4)
+
+
+def test_a_rule_found_unrepeatable_only_during_diagnosis_gets_no_grade():
+    calls = itertools.count()
+    with pytest.raises(Unrepeatable):
+        audit(lambda r: -reinforce(r) * (next(calls) < 100), mdp="figure2")
 
 
 def test_a_policy_away_from_zero_on_an_mdp_with_cycles():
