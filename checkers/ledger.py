@@ -1,7 +1,7 @@
 """Computing the verdicts of the papers' claims, and of users' own."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from typing import TypeAlias
 
@@ -21,13 +21,13 @@ class Searched(Evidence):
     """A search finds no counterexample. Only exact ones count, so a true claim raises no alarm under any seed."""
 
     claim: Claim
-    cases: int | None = None
+    cases: int | None = None  # In place of the claim's own number.
 
     def searchable(self, entry: Entry) -> Claim:
-        return self.claim
+        return replace(self.claim, cases=self.cases) if self.cases else self.claim
 
     def check(self, entry: Entry, seed: int) -> Finding:
-        result = search(self.claim, seed=seed, cases=self.cases)
+        result = search(self.searchable(entry), seed=seed)
         if result.interrupted:
             raise KeyboardInterrupt
         if result.witness:

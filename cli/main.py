@@ -3,7 +3,6 @@
 import io
 import sys
 from importlib import import_module
-from pathlib import Path
 
 import typer
 
@@ -30,8 +29,7 @@ def _before_any_command() -> None:
 
 
 for _name in COMMANDS:
-    if Path(__file__).with_name("commands").joinpath(f"{_name}.py").exists():
-        app.command()(getattr(import_module(f".commands.{_name}", __package__), _name))
+    app.command()(getattr(import_module(f".commands.{_name}", __package__), _name))
 
 
 def main() -> None:

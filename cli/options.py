@@ -1,9 +1,25 @@
 """Flags that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+
+def _witness_path(path: Path | None) -> Path | None:
+    """Checked before the work is done, so that none of it is lost."""
+    from ..models.errors import InputError
+
+    if path and path.suffix == ".py":
+        raise InputError(f"--out {path}: a witness is JSON, and would replace a Python file")
+    if path and not path.parent.is_dir():
+        raise InputError(f"--out {path}: there is no folder {path.parent}")
+    return path
+
+
+WitnessOut = Annotated[
+    Path | None, Option("--out", "-o", dir_okay=False, callback=_witness_path, help="Save the witness, as JSON.")
+]
 Json = Annotated[bool, Option("--json", help='Print JSON. An exact number is a string such as "-1/8".')]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same output.")]
 Gamma = Annotated[str | None, Option(metavar="NUMBER", help="The discount, such as 0.9 or 9/10.")]

@@ -71,7 +71,11 @@ def scope_text(claim: Claim) -> str:
 
 def coverage_text(result: Search) -> str:
     if result.witness:
-        kind = "a failure in floats" if result.witness.inexact else "an exact counterexample"
+        kind = (
+            "a failure in floats"
+            if result.witness.inexact
+            else f"an exact {'counter' * (not result.claim.opposite)}example"
+        )
         return f"{kind}, found in {result.cases:,} cases"
     if not result.valid:
         return f"none of {result.cases:,} cases met the hypotheses and had finite sides"

@@ -52,7 +52,7 @@ def _solve_block(rows: Array, columns: Array, weights: Array, b: Array) -> list[
     matrix = flint_matrix((len(b), len(b)), rows, columns, weights)
     for k in range(len(b)):
         matrix[k, k] -= 1
-    return matrix.solve(-flint_column(b)).entries()
+    return matrix.solve(-1 * flint_column(b)).entries()
 
 
 def exact_chain_solver(size: int, rows: Array, columns: Array, weights: Array) -> Solver:

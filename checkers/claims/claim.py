@@ -10,6 +10,7 @@ from ...models.errors import unknown
 from .domain import GAMMA, REWARDS, STARTS, Domain
 from .inputs import Input, Policy, bounds
 
+DEFAULT_CASES = {False: 40_000, True: 2_000_000}  # By whether the claim is batched.
 MAX_STATES, MAX_ACTIONS = 200, 50  # Of the MDPs that a search draws.
 
 
@@ -18,7 +19,9 @@ class Claim:
     name: str
     function: Callable[..., Any]
     domain: Domain
-    batched: bool = False
+    batched: bool
+    cases: int  # How many a search tries by default.
+    opposite: bool = False  # Whether it denies that something can happen, so that a counterexample is a witness to it.
 
     @property
     def description(self) -> str:
@@ -47,6 +50,7 @@ def claim(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     unavailable=False   whether states may offer different actions
     inputs={}           an `Input` for each further parameter that is not a plain policy
     batched=False       whether the function takes arrays with one leading batch axis. A batch shares its γ
+    cases=              how many a search tries by default: 40,000, or 2,000,000 if batched
     name=               in place of the function's
     """
     known = list(inspect.signature(_declare).parameters)[1:]
@@ -67,6 +71,7 @@ def _declare(
     unavailable: bool = False,
     inputs: Mapping[str, Input] | None = None,
     batched: bool = False,
+    cases: int | None = None,
     name: str | None = None,
 ) -> Claim:
     discounts = bounds("gamma", (0, 0.999) if gamma is None else gamma)
@@ -86,7 +91,9 @@ def _declare(
         frozenset(part for part, given in ((GAMMA, gamma), (REWARDS, rewards)) if given is not None),
     )
     _ = domain.kinds  # Refuses an unknown family now, not in the middle of a search.
-    return Claim(name or function.__name__, function, domain, batched)
+    return Claim(
+        name or function.__name__, function, domain, batched, DEFAULT_CASES[batched] if cases is None else cases
+    )
 
 
 def _sizes(name: str, given: Any, most: int) -> tuple[int, int]:

@@ -89,7 +89,7 @@ class Example(Evidence):
     opposite: bool = False
 
     def searchable(self, entry: Entry) -> Claim:
-        return self.claim or meaning_of(entry).claim
+        return replace(self.claim or meaning_of(entry).claim, opposite=self.opposite)
 
     def check(self, entry: Entry, seed: int) -> Finding:
         witness = judged(self.searchable(entry), self.case)

@@ -13,14 +13,7 @@ from ...models.trajectories import paths
 from ..claims.claim import claim
 from ..claims.comparisons import assume, at_least, equal, less_than
 from ..claims.inputs import Number, Perturbed, Policy, Rewards, Table
-from .steps import deterministic_steps
-
-
-def _backed_up(mdp: MDP, q: Array, rewards: Array, near: Array | None = None) -> Array:
-    """One sweep of the agent's own backup, with the MDP as its model."""
-    q, near = q.copy(), localities(mdp.n_states) if near is None else near
-    TLearning().backup(q, zeros(mdp.n_states, mdp.rewards), true_model(mdp), rewards, near, mdp.gamma)
-    return q
+from .steps import backed_up, deterministic_steps
 
 
 def _blended(row: Array, frequencies: Array, beta: Any) -> Array:
@@ -61,7 +54,7 @@ def any_locality_will_do(mdp: MDP, local: Array) -> Any:
     kept = mdp.transitions * local[:, None]
     cut = MDP(kept, mdp.rewards * (kept.sum(-1) + mdp.ends), mdp.gamma, ends=1 - kept.sum(-1))
     q, near = solve(cut).q, localities(mdp.n_states, lambda s: np.flatnonzero(local[s]).tolist())
-    assume(equal(_backed_up(mdp, q, mdp.rewards, near), q))
+    assume(equal(backed_up(mdp, q, mdp.rewards, near), q))
     best = solve(mdp).q
     return equal(q, best, **{"local Q": q, "Q*": best})
 
@@ -111,7 +104,7 @@ def one_backup_is_enough(mdp: MDP, other: Array) -> Any:
     cycle = solve(turns).q.reshape(2, states, -1)
     losses = []
     for reward, q, earlier in zip(rewards, cycle, cycle[::-1]):
-        assume(equal(_backed_up(mdp, earlier, reward), q))
+        assume(equal(backed_up(mdp, earlier, reward), q))
         current = mdp.replace(rewards=reward)
         losses.append(solve(current).objective - evaluate(current, greedy(mdp, q)).objective)
     working = {"Q after the first reward": cycle[0], "Q after the other": cycle[1], "value lost at each": losses}

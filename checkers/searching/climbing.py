@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.arrays import Array
+from ...models.arrays import Array, approximate
 from ...models.compiled import Kernel
 from ..claims.claim import Claim
 from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
-from ..claims.domain import GAMMA, Case, join, take
+from ..claims.domain import FLOW, GAMMA, START, Case, join, take
 from ..claims.spaces import Box, shape_of
 from .screening import Screened, screen
 from .shrinking import Counterexample, confirm
@@ -25,6 +25,7 @@ class Round(NamedTuple):
     seed: tuple[int, ...]
     cases: int
     size: tuple[int, ...] | None = None  # States and actions; drawn if None.
+    plain: bool = False  # Whether it starts from deterministic cases with the simplest numbers.
     depth: int = 1  # How many times longer than usual it climbs.
 
 
@@ -101,6 +102,9 @@ def run_round(claim: Claim, plan: Round) -> Tally:
     brood = max(usual // (24 if claim.batched else 32), 8)
     shares = [len(part) for part in np.array_split(np.arange(fresh), FAMILIES_A_ROUND) if len(part)]
     cases = join(*(domain.draw(rng, share, *size) for share in shares))
+    if plan.plain:
+        grids = {name: 1 if name in (FLOW, START) else 2 for name in cases} | {GAMMA: int(rng.integers(2, 6))}
+        cases = {name: approximate(space.rounded(cases[name], grids[name])) for name, space in domain.spaces.items()}
     if claim.batched:
         cases[GAMMA][:] = cases[GAMMA][0]
 

@@ -16,12 +16,11 @@ from .climbing import Round, Tally, entries_per_case, run_round
 from .shrinking import Counterexample, measure, shrink, tidied
 from .workers import tallies
 
-DEFAULT_CASES = {False: 40_000, True: 2_000_000}  # By whether the claim is batched.
-ROUND_CASES = {False: 512, True: 32_768}
+ROUND_CASES = {False: 512, True: 32_768}  # By whether the claim is batched.
 ROUND_ENTRIES = 4_000_000  # Numbers held in one round.
 LEAST_ROUNDS = 32  # So that a short search still meets many sizes and γs.
 DEPTHS = (1, 1, 1, 1, 1, 1, 4)  # Short rounds meet many sizes; a long one can climb to a narrow peak.
-RETRIES = 6  # Rounds at each smaller size, in the hope of a smaller counterexample than shrinking gave.
+RETRIES = 8  # Rounds at each smaller size, in the hope of a smaller counterexample than shrinking gave.
 RETRIED_SIZES = 12
 
 
@@ -41,9 +40,10 @@ class Search(Displayed):
 
     @property
     def verdict(self) -> Verdict:
+        opposite = self.claim.opposite
         if self.witness:
-            return Verdict.SUSPECTED if self.witness.inexact else Verdict.REFUTED
-        return Verdict.TESTED if self.valid else Verdict.UNDECIDED
+            return Verdict.SUSPECTED if self.witness.inexact else Verdict.WITNESSED if opposite else Verdict.REFUTED
+        return Verdict.TESTED if self.valid and not opposite else Verdict.UNDECIDED
 
 
 def search(
@@ -61,7 +61,7 @@ def search(
     Ctrl-C ends it early, with what it has covered and any witness that it has.
     """
     claim = find_claim(claim)
-    total = DEFAULT_CASES[claim.batched] if cases is None else cases
+    total = claim.cases if cases is None else cases
     if not isinstance(total, int) or total < 1 or seed < 0:
         raise InputError(f"cases must be a positive whole number, and the seed not negative; got {total} and {seed}")
     tally, interrupted, best = Tally(), False, None
@@ -84,7 +84,7 @@ def search(
 
 
 def _round_cases(claim: Claim, most: int) -> int:
-    return max(min(most, ROUND_CASES[claim.batched], ROUND_ENTRIES // entries_per_case(claim)), 8)
+    return max(min(most, ROUND_CASES[claim.batched], ROUND_ENTRIES // entries_per_case(claim)), 32)
 
 
 def _rounds(claim: Claim, seed: int, total: int) -> Iterator[Round]:
@@ -102,9 +102,12 @@ def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Cou
         yield best
     sizes = product(*(range(low, high + 1) for low, high in (claim.domain.states, claim.domain.actions)))
     for size in [size for size in sizes if size <= size_of(best.case)][:RETRIED_SIZES]:
-        plans = (Round((seed, retry, *size), _round_cases(claim, 4096), size) for retry in range(RETRIES))
+        plans = (
+            Round((seed, retry, *size), _round_cases(claim, claim.cases // 128), size, retry % 2 == 0)
+            for retry in range(RETRIES)
+        )
         rivals = (found for plan in plans if (found := run_round(claim, plan).found))
-        for _, rival in zip(range(2), rivals):
+        for _, rival in zip(range(3), rivals):
             if size > size_of(best.case):
                 return
             *_, shrunk = rival, *shrink(claim, rival)

@@ -29,6 +29,7 @@ def replay(
     if as_json:
         emit_json({"breaks": result.breaks, "reason": None, "witness": witness_files.witness_to_json(result)})
     else:
-        say(f"This case {'still breaks' if result.breaks else 'does not break'} {result.claim.name}.\n", style="bold")
+        subject = "the opposite of " * result.claim.opposite + result.claim.name
+        say(f"This case {'still breaks' if result.breaks else 'does not break'} {subject}.\n", style="bold")
         print_witness(result)
     raise Exit(0 if result.breaks else 1)

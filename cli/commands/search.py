@@ -1,10 +1,9 @@
 import shlex
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from ..options import Json, Seed
+from ..options import Json, Seed, WitnessOut
 from ..output import emit_json, progress, say
 
 if TYPE_CHECKING:
@@ -16,8 +15,8 @@ INTERRUPTED = 130
 def search(
     claim: Annotated[str, Argument(help="A claim's id, such as ecoach.theorem2, or FILE.py:NAME.")],
     seed: Seed = 0,
-    cases: Annotated[int | None, Option(min=1, help="How many to try: 40,000, or 2,000,000 if batched.")] = None,
-    out: Annotated[Path | None, Option(dir_okay=False, help="Save the witness to this JSON file.")] = None,
+    cases: Annotated[int | None, Option(min=1, help="How many to try, in place of the claim's own number.")] = None,
+    out: WitnessOut = None,
     jobs: Annotated[int, Option(min=0, help="Processes to use; 0 is one for each core.")] = 1,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
     as_json: Json = False,
@@ -30,10 +29,6 @@ def search(
     from ...models import InputError
     from ..witness_text import coverage_text
 
-    if out and out.suffix == ".py":
-        raise InputError(f"--out {out}: a witness is JSON, and would replace a Python file")
-    if out and not out.parent.is_dir():
-        raise InputError(f"--out {out}: there is no folder {out.parent}")
     with progress("searching") as advance:
         result = checkers.search(claim, seed=seed, cases=cases, jobs=jobs, cluster=cluster, progress=advance)
     if as_json:
@@ -73,7 +68,7 @@ def _print_text(result: "Search") -> None:
     stopped = " (interrupted)" if result.interrupted else ""
     say(f"{claim.name}: {result.verdict}: {coverage_text(result)}{stopped}.", style="bold")
     if claim.description:
-        say(claim.description.partition("\n\n")[0])
+        say("The example breaks this: " * claim.opposite + claim.description.partition("\n\n")[0])
     say(f"Searched with seed {result.seed}: {scope_text(claim)}.")
     if result.witness:
         say("")

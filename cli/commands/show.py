@@ -1,17 +1,16 @@
 import shlex
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..options import Json, Seed
+from ..options import Json, Seed, WitnessOut
 from ..output import emit_json, say
 
 
 def show(
     claim: Annotated[str, Argument(help="A claim's id, such as ecoach.theorem2, or FILE.py:NAME.")],
     latex: Annotated[bool, Option("--latex", help="Print LaTeX. With --json, the formulas are in LaTeX.")] = False,
-    out: Annotated[Path | None, Option(dir_okay=False, help="Save its example to this JSON file, for replay.")] = None,
+    out: WitnessOut = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -32,8 +31,6 @@ def show(
     entry, *others = named = ledger.entries(claim)
     if others:
         raise InputError(f"{claim!r} names {len(named)} claims. Choose from {', '.join(each.id for each in named)}.")
-    if out and out.suffix == ".py":
-        raise InputError(f"--out {out}: a witness is JSON, and would replace a Python file")
     finding = ledger.check(entry, seed)
     if out:
         if not finding.witness:

@@ -203,3 +203,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_witness(run, tmp_path_fact
         remote = run("search", "claims.py:rare", "--json", "--cluster", cluster.scheduler_address)
     assert not trigger.exists(), "no worker was killed"
     assert (remote.code, remote.json) == (1, run("search", "claims.py:rare", "--json").json)
+
+
+def test_an_example_of_something_that_can_happen_is_not_called_a_refutation(run):
+    result = run("search", "coach.biased")
+    assert (result.code, result.out.partition(",")[0]) == (1, "coach.biased: witnessed: an exact example")

@@ -84,7 +84,7 @@ def means(
     name: str, *, conditions: tuple[str, ...] = (), **options: Any
 ) -> Callable[[Callable[..., Iterable[Reading]]], Meaning]:
     """Decorate a function that yields readings. Its docstring describes the claim, and `options` are `claim`'s."""
-    return lambda readings: Meaning(name, readings, conditions, {"unavailable": True} | options)
+    return lambda readings: Meaning(name, readings, conditions, {"unavailable": True, "cases": 10_000} | options)
 
 
 def padded(mdp: MDP) -> MDP:

@@ -17,6 +17,7 @@ from ....models.agents.tlearning import localities, to_frequencies, total_variat
 from ....models.arrays import Number as Scalar
 from ....models.arrays import like, zeros
 from ...claims.inputs import Distribution, Integer, Number, Perturbed, Policy, Rewards, Table
+from ..steps import backed_up
 from .meaning import Reading, means, padded
 
 TABLE, NEAR = Table("sa", -3, 3), Table("ss", 0, 1, integer=True)
@@ -40,9 +41,7 @@ def _symbols(mdp: MDP, **tables: Array) -> dict[str, Any]:
 
 def _swept(mdp: MDP, table: Array, near: Array | None = None) -> Array:
     sets = localities(mdp.n_states, None if near is None else lambda s: np.flatnonzero(near[s]).tolist())
-    swept = table.copy()
-    TLearning().backup(swept, zeros(mdp.n_states, table), true_model(mdp), mdp.rewards, sets, mdp.gamma)
-    return swept
+    return backed_up(mdp, table, mdp.rewards, sets)
 
 
 def _fixed_point(mdp: MDP, near: Array | None = None) -> Array:
