@@ -19,8 +19,8 @@ ROW_TOLERANCE = 1e-5  # A row of probabilities this near to 1 is renormalised.
 
 _rationals = np.frompyfunc(lambda x: x if type(x) is Rational else Rational(x), 1, 1)
 _floats = np.frompyfunc(lambda x: float(x.q if type(x) is Rational else Fraction(x) if type(x) is str else x), 1, 1)
-to_flint = np.frompyfunc(lambda x: x.q, 1, 1)
-from_flint = np.frompyfunc(wrap, 1, 1)
+to_flint: Callable[[Any], Array] = np.frompyfunc(lambda x: x.q, 1, 1)
+from_flint: Callable[[Any], Array] = np.frompyfunc(wrap, 1, 1)
 
 
 def is_exact(x: Any) -> bool:
