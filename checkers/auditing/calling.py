@@ -2,6 +2,7 @@
 
 import random
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -33,7 +34,8 @@ class RuleError(UserCodeError):
 def unless_refused() -> Iterator[None]:
     """For a probe that no grade rests on, which the rule may be unable to take. Being unrepeatable still counts."""
     try:
-        yield
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except Unrepeatable:
         raise
     except (RuleError, InputError):

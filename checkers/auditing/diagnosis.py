@@ -11,7 +11,7 @@ from itertools import islice, product
 import numpy as np
 
 from ...models import Array
-from .calling import Measurement, Rule, RuleError, measure, norm
+from .calling import Measurement, Rule, measure, norm
 from .interventions import reward_unit, with_wrong_critic
 from .probes import STOPPED_EARLY, Probe
 from .recipes import WEIGHTS, Estimators, Recipe
@@ -42,14 +42,9 @@ def diagnose(rule: Rule, screen: Probe, evidence: Evidence, faultless: bool = Fa
     """If `faultless`, only λ is sought."""
     rollouts = _by_history(enumerate_rollouts(screen))
     wrong = with_wrong_critic(rollouts)
-    try:
-        seen, s = measure(rule, wrong), wrong.steps
-        doubled = measure(
-            rule, wrong.changed(rewards=2 * s.rewards, values=2 * s.values, next_values=2 * s.next_values)
-        )
-    except RuleError:
-        return None
-    normalised = doubled.size < 1.5 * seen.size
+    larger = {name: 2**20 * getattr(wrong.steps, name) for name in ("rewards", "values", "next_values")}
+    seen, magnified = measure(rule, wrong), measure(rule, wrong.changed(**larger))
+    normalised = magnified.size < 3 * seen.size
     shapes = [Recipe()] if faultless else _shapes(screen.scenario, evidence.leaks, normalised)
     everything = [*evidence.true_critic, *evidence.wrong_critic]
     if found := _first_match(_fits(shapes, seen), everything, evidence.threshold, screen.scenario):

@@ -58,8 +58,17 @@ class Examiner:
             leaks=survey.leaky is not None,
             threshold=min(error / 100, self.tolerance) if error > self.tolerance else self.tolerance,
         )
-        screen = self.probe(replace(self.drafter, rng=np.random.default_rng(0)).screen())
-        return diagnose(self.rule, screen, evidence, faultless=survey.grade == "exact")
+        # Where a fault lies within each episode, the screen of one episode shows it in more detail.
+        for scenario in (
+            self.drafter.scenario,
+            *["episode"] * (survey.probes[0].episodes > 1 and survey.grade != "exact"),
+        ):
+            screen = replace(self.drafter, scenario=scenario, rng=np.random.default_rng(0)).screen()
+            probe = screen.probe(scenario, self.feedback)
+            with unless_refused():
+                if found := diagnose(self.rule, probe, evidence, faultless=survey.grade == "exact"):
+                    return found
+        return None
 
     def _causes(self, survey: Survey, diagnosis: Diagnosis | None) -> list[str]:
         if survey.grade == "exact":

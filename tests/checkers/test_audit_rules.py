@@ -136,6 +136,7 @@ def test_style_does_not_matter(rule):
     ("scenario", "rule", "causes"),
     [
         ("episode", estimator(weight=undiscounted), "missing-discount"),
+        ("episode", estimator(*BASELINES["constant"], weight=undiscounted, dtype=np.float32), "missing-discount"),
         ("episode", estimator(weight=lambda r: r.gamma ** (2 * r.t)), "double-discount"),
         ("episode", estimator(no_baseline, discount=lambda g: 0.99), "wrong-discount"),
         ("episode", estimator(discount=lambda g: 0.999 * g), "wrong-discount"),
@@ -159,6 +160,7 @@ def test_style_does_not_matter(rule):
         ("group", estimator(no_baseline, masks_trace=False, masks_values=False), "episode-leak"),
         ("group", estimator(no_baseline, lambda r, a: a - a.mean()), "own-sample-baseline"),
         ("group", estimator(no_baseline, others_mean, by_length), "length-normalisation"),
+        ("group", estimator(no_baseline, by_length, lam=0.5), "length-normalisation"),
         ("cut", reinforce, "cut-as-end episode-leak"),
         ("cut", estimator(lambda r, a: a / (r.episode[-1] + 1)), "random-episode-count"),
         (
