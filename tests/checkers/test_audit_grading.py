@@ -85,6 +85,18 @@ def test_the_grade_of_several_probes(readings, grade, error, averaged, multiples
     assert result.multiples == pytest.approx(multiples)
 
 
+def test_a_rule_that_fits_a_sum_as_well_as_a_mean_is_taken_to_sum():
+    assert not compare([reading([0, 0], [0, 0], episodes=2)], TOLERANCE).averaged
+
+
+def test_readings_and_grades_are_immutable():
+    seen = reading([3, 4])
+    assert len({seen, reading([3, 4])}) == 2
+    for result, part in (seen, "size"), (compare([seen], TOLERANCE), "grade"):
+        with pytest.raises(AttributeError, match="cannot assign"):
+            setattr(result, part, None)
+
+
 def test_an_error_of_just_the_tolerance_passes():
     assert compare([seen := reading([3, 9])], 0.5).grade == "exact"
     assert seen.fault(0.5) is Fault.NONE
@@ -95,6 +107,8 @@ def test_an_error_of_just_the_tolerance_passes():
     [
         ([reading([0, 0], size=0)], r"always zero in scenario 'episode', .* check\. A rule that .* group\.$"),
         ([reading([0, 0], size=0, episodes=2)], r"always zero .* nothing to check\.$"),
+        ([reading([0, 0], [0, 0], size=0)], r"check\. So is the gradient: no action is .* the horizon\.$"),
+        ([reading([0, 1], [0, 1], size=1e6)], "a mean of zero would pass"),
         ([reading([0, 1], size=1e7)], "a mean of zero would pass at a tolerance of 1e-06"),
     ],
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mdpcheck.checkers import assume, at_least, at_most, equal, less_than
-from mdpcheck.checkers.claims.comparisons import Rejected, aligned, comparisons, excess, noting_hypotheses
+from mdpcheck.checkers.claims.comparisons import Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
 from mdpcheck.models import InputError, Rational, exact
 
 TINY = Rational(1, 10**30)
@@ -34,6 +34,13 @@ def test_a_comparison_keeps_its_sides_and_working(make, parts):
     assert (made.lhs, made.relation, made.rhs, made.working) == (*parts, {"lhs": "working"})
     with pytest.raises(InputError, match="^a comparison is neither true nor false yet: return it, or several"):
         bool(made)
+
+
+def test_a_comparison_is_immutable_and_equal_only_to_itself():
+    first, second = Comparison(1, "<", 2), Comparison(1, "<", 2)
+    assert (len({first, second}), first.working) == (2, {})
+    with pytest.raises(AttributeError, match="cannot assign"):
+        first.lhs = 0
 
 
 def test_nested_lists_are_flattened_and_truth_values_become_comparisons():

@@ -97,7 +97,8 @@ def test_a_case_with_nothing_to_compare_is_skipped(function):
 
 
 @pytest.mark.parametrize(
-    ("lhs", "rhs", "breaks"), [(2, 1, True), (1, 2, False), (2e-7, 1e-7, False), (1e9 + 1, 1e9, False)]
+    ("lhs", "rhs", "breaks"),
+    [(2, 1, True), (1, 2, False), (2e-7, 1e-7, False), (0.0100005, 0.01, False), (1e9 + 1, 1e9, False)],
 )
 def test_a_claim_that_cannot_run_exactly_must_fail_clearly(lhs, rhs, breaks):
     @claim
@@ -110,6 +111,15 @@ def test_a_claim_that_cannot_run_exactly_must_fail_clearly(lhs, rhs, breaks):
     line = rounding.function.__code__.co_firstlineno + 2
     assert (witness.breaks, witness.claim, witness.mdp, witness.inputs) == (breaks, rounding, EXACT, inputs)
     assert witness.inexact == f"test_judging.py, line {line}: an exact number was turned into a float"
+
+
+def test_a_witness_is_immutable_and_equal_only_to_itself():
+    false = returning(at_most(1, 0))
+    first, second = judge(false, EXACT, {}), judge(false, EXACT, {})
+    assert len({first, second}) == 2
+    assert "Claim(" not in repr(first)
+    with pytest.raises(AttributeError, match="cannot assign"):
+        first.breaks = False
 
 
 def test_faults_name_the_claim():
