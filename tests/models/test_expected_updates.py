@@ -177,3 +177,10 @@ def test_policy_feedback_follows_a_given_target():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_shared_features_and_a_prior_stay_exact_along_every_route():
+    mdp, prior = figure2("1/3"), [["1/3", "2/3"], [1, 0], [1, 0]]
+    softmax = Softmax.at(prior, exact([[["1/7"], [0]]] * 3))
+    moved = enumerated_move(ECoach(alpha=1, frozen=True), mdp, softmax_family(mdp, softmax), [0])
+    assert moved.tolist() == expected_update(ECoach(), mdp, softmax).tolist() == [Rational(-16, 189)]

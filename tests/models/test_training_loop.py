@@ -241,3 +241,8 @@ def test_an_agent_is_immutable_and_takes_its_settings_by_name(kind):
         kind().rule = None
     with pytest.raises(TypeError, match="positional"):
         kind(kind().rule)
+
+
+def test_monte_carlo_freezes_theta_within_an_episode():
+    case = ECoach(), from_rows([("s0", "a", "s0", 1, 4), ("s0", "b", "s0", 1, -2)], 0.9), EVEN, "reward", 3
+    assert sampled_update(*case, episodes=1000).covers(package.expected_update(*case))

@@ -3,7 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdpcheck.models import InputError, Undefined, evaluate, from_rows, random_mdps, random_policies, uniform
+from mdpcheck.models import (
+    InputError,
+    Softmax,
+    Undefined,
+    evaluate,
+    figure2,
+    from_rows,
+    random_mdps,
+    random_policies,
+    uniform,
+)
 from mdpcheck.models.trajectories import count_paths, paths
 
 
@@ -40,3 +50,9 @@ def test_too_many_paths_are_refused_before_the_first(horizon, size):
 def test_a_long_path_needs_no_recursion():
     (path,) = paths(from_rows([("s0", "a", "s0", 1, 1)], 1, exact=False), horizon=5000)
     assert np.sum(path.rewards) == 5000
+
+
+def test_an_exact_mdp_takes_a_softmax_that_is_not_rational():
+    softmax = Softmax([[np.log(3), 0], [0, 0], [0, 0]])
+    assert count_paths(figure2(), softmax) == 2
+    assert [path.probability for path in paths(figure2(), softmax)] == pytest.approx([3 / 4, 1 / 4])
