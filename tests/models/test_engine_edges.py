@@ -18,7 +18,9 @@ from mdpcheck.models import (
     from_rows,
     linear_solve,
     optimal,
+    policy_gradient,
     random_mdps,
+    random_policies,
     solve,
     to_rows,
     uniform,
@@ -144,3 +146,40 @@ def test_states_that_name_their_own_actions_get_whole_exact_tables():
     assert (best.policy == np.eye(40)).all()
     assert (best.optimal == np.eye(40)).all()
     assert best.objective == F(1, 3)
+
+
+def test_a_table_in_floats_becomes_exact_with_its_start():
+    rows = [("s", "a", "t", 1 / 3, 1), ("s", "a", "end", 2 / 3), ("t", "b", "end", 1, 0.1)]
+    mdp = from_rows(rows, 0.5, [1 / 3, 2 / 3], exact=False).to_exact()
+    assert solve(mdp).objective == F(1, 3) * (F(1, 3) + F(1, 60)) + F(2, 3) * F(1, 10)
+    assert (random_policies(mdp) == np.eye(2)).all()
+
+
+def test_a_softmax_keeps_exact_parts_and_takes_a_batch_of_features():
+    thirds = [["1/3", "1/3", "1/3"]] * 2
+    assert Softmax.at(thirds).scores(FLOATS.to_exact())[1, 0].tolist() == [0, 0, 0, F(2, 3), F(-1, 3), F(-1, 3)]
+    assert Softmax.at(thirds).prior[0, 0] == F(1, 3)
+    mdps, features = random_mdps(2, 2, 3), np.sin(np.arange(12)).reshape(2, 2, 3, 1)
+    singly = [policy_gradient(mdp, Softmax([1], own)) for mdp, own in zip(mdps, features)]
+    assert policy_gradient(mdps, Softmax([[1], [1]], features)) == pytest.approx(np.array(singly))
+
+
+def test_a_negative_chance_is_placed():
+    with pytest.raises(InputError, match="^the policy at state 's1': -1 is not a probability"):
+        evaluate(FLOATS, [[1, 0, 0], [2, -1, 0]])
+
+
+def test_infinite_visits_are_blamed_on_the_case_that_reaches_its_loop():
+    mdps = MDP([[[[1, 0]], [[0, 0]]]] * 2, [[0], [0]], 1, [[0, 1], [1, 0]], ends=[[0], [1]])
+    with pytest.raises(Undefined, match=r"never ends from MDP \[1\] of the batch, state 's0'"):
+        _ = evaluate(mdps, uniform(mdps)).visitation
+
+
+def test_a_rational_counts_as_one_and_takes_numpy_truth_values():
+    assert (F(Rational(1, 3)), Rational(np.True_)) == (F(1, 3), 1)
+
+
+def test_results_are_immutable():
+    for result in solve(FLOATS), evaluate(FLOATS, uniform(FLOATS)), Softmax(R):
+        with pytest.raises(AttributeError, match="cannot assign"):
+            result.v = None
