@@ -103,7 +103,7 @@ def visitation(mdp: MDP, policy: Array, horizon: int | None = None) -> Array:
     unpaid = mdp.replace(rewards=like(np.zeros(mdp.rewards.shape), mdp.rewards))
     d, endless = bellman_solution(unpaid, policy, visits=True)[2], settled_states(unpaid, policy)
     if (endless & (d > 0)).any():
-        reached = endless & (d > 0).any(-1, keepdims=True)
+        reached = endless & (endless & (d > 0)).any(-1, keepdims=True)
         raise Undefined(
             f"the undiscounted visits are infinite: the episode never ends from "
             f"{name_on_loop(mdp, policy > 0, reached)}. Give a horizon."
