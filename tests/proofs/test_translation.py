@@ -74,7 +74,7 @@ def test_the_sorts_of_the_remaining_constructors():
 
 def test_sympy_takes_a_sum_for_an_unknown_real():
     total = I.sum(f(i))
-    assert (total.is_real, total.is_commutative, total.is_number) == (True, True, False)
+    assert (sort_of(total), total.is_real, total.is_commutative, total.is_number) == ("Real", True, True, False)
 
 
 def test_unfolding_a_maximum_leaves_its_last_term_whole():
