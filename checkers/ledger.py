@@ -35,11 +35,12 @@ class Searched(Evidence):
             evidence = f"It {kind} on a case that was found among {result.cases:,}, and then shrunk."
             return Finding(entry, result.verdict, kind, evidence, result.valid, result.witness)
         if not result.valid:
-            evidence = f"None of {result.cases:,} cases met the hypotheses and had finite sides."
+            evidence = f"None of {result.cases:,} cases met the hypotheses with no side NaN."
             return Finding(entry, result.verdict, "no case met the hypotheses", evidence)
         evidence = (
             f"A search found no counterexample in {result.valid:,} cases that meet the hypotheses. That is no proof."
         )
+        evidence += " Some failed in floats, but neither exactly nor by a clear margin." * bool(result.doubtful)
         return Finding(entry, result.verdict, f"{result.valid:,} cases", evidence, result.valid)
 
 

@@ -50,6 +50,8 @@ def _grade(result: Audit, finding: ScenarioResult) -> str:
             f"The expected update is a multiple of {reference}, but not the same one on every probe. "
             "If the multiple depends only on γ, --gamma fixes it."
         )
+    if not np.any(approximate(finding.exhibit.expected_update)):
+        return f"The expected update is 0 on the MDP below, where {reference} is not."
     return f"The expected update points in another direction than {reference}."
 
 

@@ -35,13 +35,18 @@ def working_lines(witness: Witness) -> list[str]:
 def sides_text(witness: Witness) -> str:
     lhs, rhs = number(witness.lhs), number(witness.rhs)
     entry = f" at entry {list(witness.index)}" if witness.index else ""
+    if witness.is_truth_value:
+        return f"The claim returns {not witness.lhs} here{entry}."
     relation = NEGATED[witness.relation] if witness.breaks else witness.relation
+    if not witness.mdp.is_exact or (witness.inexact and not witness.breaks):
+        relation = "≈" if witness.lhs > witness.rhs or (witness.breaks and relation != "≥") else relation
     return f"The claim needs lhs {witness.relation} rhs. Here{entry} lhs = {lhs} {relation} rhs = {rhs}."
 
 
 def inexact_text(witness: Witness) -> str:
+    margin = "It does so" if witness.is_truth_value else f"The margin is {abs(witness.lhs - witness.rhs):.3g},"
     return (
-        f"The margin is {abs(witness.lhs - witness.rhs):.3g}, in floats. The claim cannot run in rationals "
+        f"{margin} in floats. The claim cannot run in rationals "
         f"({witness.inexact}), so this is not a refutation. If it needs no irrational number, use "
         "linear_solve in place of np.linalg, and build arrays from the MDP's own, as in 0 * mdp.rewards."
     )
@@ -78,6 +83,7 @@ def coverage_text(result: Search) -> str:
         )
         return f"{kind}, found in {result.cases:,} cases"
     if not result.valid:
-        return f"none of {result.cases:,} cases met the hypotheses and had finite sides"
-    met = f", of which {result.valid:,} met the hypotheses" if result.valid < result.cases else ""
-    return f"no counterexample in {result.cases:,} cases{met}"
+        return f"none of {result.cases:,} cases met the hypotheses with no side NaN"
+    met = f", of which {result.valid:,} met the hypotheses with no side NaN" if result.valid < result.cases else ""
+    doubt = ". Some failed in floats, but neither exactly nor by a clear margin" if result.doubtful else ""
+    return f"no counterexample in {result.cases:,} cases{met}{doubt}"

@@ -206,6 +206,8 @@ class MDP(Displayed):
         fields = self._fields()
         names = validation.Names(self.states, self.actions)
         if transitions is not None:
+            if rewards is None and self._pays_by_successor():
+                raise InputError("the rewards depend on the successor, so new transitions need new rewards too")
             rows = validation.transition_array(transitions, self.is_exact, (*self.rewards.shape, self.n_states))
             going_on, ending = validation.dynamics(rows, self.ends, self.available, names)
             fields.pop("outcomes", None)
@@ -222,6 +224,12 @@ class MDP(Displayed):
             elif fields["_by_successor"]:
                 fields["_by_successor"] = (self._by_successor[0], paid)
         return MDP.unchecked(**fields)
+
+    def _pays_by_successor(self) -> bool:
+        if not self.is_sparse:
+            return any((paid != paid[..., :1]).any() for paid in self._by_successor[1:])
+        o = self.outcomes
+        return bool((o.reward != o.reward[o.first[o.pair]]).any())
 
     def _converted(self, convert: Callable[[Any], Array]) -> dict[str, Any]:
         fields = self._fields()
@@ -265,6 +273,12 @@ class MDP(Displayed):
         batch = f"batch={self.batch_shape}, " if self.batch_shape else ""
         kind = "exact" if self.is_exact else "float"
         return f"MDP({batch}states={self.n_states}, actions={self.n_actions}, gamma={self.gamma}, {kind})"
+
+
+def require_mdp(given: MDP) -> MDP:
+    if not isinstance(given, MDP):
+        raise InputError(f"expected an MDP, got {given!r:.60}. Build one with MDP(...), or read one with load(...)")
+    return given
 
 
 def _restore(fields: dict[str, Any]) -> MDP:

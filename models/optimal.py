@@ -15,8 +15,8 @@ import numpy as np
 from .arrays import Array, Number, zeros
 from .compiled import kernel
 from .display import Displayed
-from .errors import Undefined
-from .mdp import MDP, default_names
+from .errors import InputError, Undefined
+from .mdp import MDP, default_names, require_mdp
 from .outcomes import collect
 from .primitives import backup, evaluate_into, is_small
 from .undiscounted import safe_actions
@@ -48,6 +48,8 @@ class Solution(Displayed):
     @property
     def optimal_actions(self) -> dict[str, tuple[str, ...]]:
         """By name, for one MDP."""
+        if self.mdp.batch_shape:
+            raise InputError("optimal_actions is for one MDP. For a batch, read the array `optimal`")
         actions = self.mdp.actions
         return {s: tuple(actions[a] for a in np.flatnonzero(row)) for s, row in zip(self.mdp.states, self.optimal)}
 
@@ -59,7 +61,7 @@ def solve(mdp: MDP, horizon: int | None = None) -> Solution:
     >>> solve(figure2("3/5")).optimal_actions["s0"]
     ('left', 'right')
     """
-    if mdp.is_sparse and mdp.rewards.size > 4 * np.count_nonzero(mdp.available) + 1000:
+    if require_mdp(mdp).is_sparse and mdp.rewards.size > 4 * np.count_nonzero(mdp.available) + 1000:
         return _solve_by_slot(mdp, horizon)
     iteration = _Iteration(mdp)
     iteration.run(horizon)

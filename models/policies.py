@@ -24,7 +24,11 @@ def uniform(mdp: MDP) -> Array:
 
 def greedy(mdp: MDP, q: Array) -> Array:
     """The deterministic policy that takes the first available action with the largest q."""
-    return one_hot(np.where(mdp.available, q, -np.inf).argmax(-1), mdp.n_actions, mdp.rewards)
+    _check_shape(mdp, q := np.asarray(q), "q")
+    q = np.where(mdp.available, q, -np.inf)
+    if q.dtype != object:
+        refuse(np.isnan(q), Names(mdp.states, mdp.actions).at_pair, "q is nan")
+    return one_hot(q.argmax(-1), mdp.n_actions, mdp.rewards)
 
 
 def _check_shape(mdp: MDP, table: Array, name: str) -> None:

@@ -7,12 +7,12 @@
 Small float MDPs run in a compiled loop, large ones on BLAS or scipy.sparse, and exact ones on FLINT.
 """
 
-
 import numpy as np
 from flint import fmpq
 
-from .arrays import Array, from_flint, to_flint
+from .arrays import Array, exact, from_flint, to_flint
 from .compiled import kernel
+from .errors import InputError
 from .linear import Solver, exact_chain_solver, flint_column, float_chain_solver
 from .lu import factor, substitute, substitute_transposed
 from .mdp import MDP
@@ -62,7 +62,9 @@ def push(mdp: MDP, weights: Array) -> Array:
 
 def backup(mdp: MDP, v: Array) -> Array:
     """q = r + γ P v"""
-    return mdp.rewards + mdp.gamma * expect(mdp, v)
+    if (v := np.asarray(v)).shape[-1:] != (mdp.n_states,):
+        raise InputError(f"v has shape {v.shape}, but this MDP has {mdp.n_states} states")
+    return mdp.rewards + mdp.gamma * expect(mdp, exact(v) if mdp.is_exact else v)
 
 
 def stacked(x: Array, batch: tuple[int, ...], axes: int) -> Array:

@@ -10,7 +10,6 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -23,30 +22,34 @@ from .errors import Inexact
 TYPED_DIGITS = 12  # A float that prints longer than this was computed, as 1/3 or √2 are, and not typed.
 
 
-@dataclass
-class Exactness:
-    """What happened inside `strictly_exact`."""
-
-    took_rounded_float: bool = False
+_strict = ContextVar("strict", default=False)
 
 
-_strict: ContextVar[Exactness | None] = ContextVar("strict", default=None)
+class Infinite(ZeroDivisionError):
+    """x/0, where x is not 0. Floats give ±∞ for it, and only 0/0 is undefined."""
 
 
 @contextmanager
-def strictly_exact() -> Iterator[Exactness]:
-    """Make float(x) raise. Otherwise `math.log(x) * x` would pass for an exact result."""
-    record = Exactness()
-    token = _strict.set(record)
+def strictly_exact() -> Iterator[None]:
+    """Refuse whatever would round. Otherwise `math.log(x) * x` would pass for an exact result."""
+    token = _strict.set(True)
     try:
-        yield record
+        yield
     finally:
         _strict.reset(token)
 
 
 def permit_rounding() -> None:
-    if _strict.get() is not None:
+    if _strict.get():
         raise Inexact("an exact number was turned into a float")
+
+
+def _unrounded(x: float) -> fmpq:
+    """The simple fraction that a computed float stands for, as 1 - 0.7 does for 3/10."""
+    near = Fraction(x).limit_denominator(100_000)
+    if abs(near - x) > 1e-14 * abs(x):
+        raise Inexact(f"the constant {x} has been rounded")
+    return fmpq(near.numerator, near.denominator)
 
 
 def _to_fmpq(x: Any) -> Any:
@@ -59,8 +62,8 @@ def _to_fmpq(x: Any) -> Any:
         if not math.isfinite(x):
             raise Inexact(f"{x} is not a rational number")
         decimal = Decimal(str(x))
-        if (record := _strict.get()) and len(decimal.as_tuple().digits) > TYPED_DIGITS:
-            record.took_rounded_float = True
+        if _strict.get() and len(decimal.normalize().as_tuple().digits) > TYPED_DIGITS:
+            return _unrounded(float(x))
         return fmpq(*decimal.as_integer_ratio())
     if isinstance(x, numbers.Rational):
         return fmpq(int(x.numerator), int(x.denominator))
@@ -99,6 +102,12 @@ def _comparison(op: Callable[[Any, Any], bool]) -> Callable[..., Any]:
     return compare
 
 
+def _divide(x: Any, y: Any) -> fmpq:
+    if x and not y:
+        raise Infinite("a division by zero")
+    return x / y
+
+
 def _power(base: Any, exponent: Any) -> fmpq:
     if exponent.denominator != 1:
         raise Inexact("a fractional power is not rational")
@@ -120,7 +129,7 @@ class Rational:
     __add__, __radd__ = _arithmetic(operator.add)
     __sub__, __rsub__ = _arithmetic(operator.sub)
     __mul__, __rmul__ = _arithmetic(operator.mul)
-    __truediv__, __rtruediv__ = _arithmetic(operator.truediv)
+    __truediv__, __rtruediv__ = _arithmetic(_divide)
     __floordiv__, __rfloordiv__ = _arithmetic(lambda x, y: fmpq((x / y).floor()))
     __mod__, __rmod__ = _arithmetic(lambda x, y: x - y * (x / y).floor())
     __pow__, __rpow__ = _arithmetic(_power)

@@ -15,7 +15,7 @@ import numpy as np
 
 from .arrays import Array, Number, like, row_sums, zeros
 from .errors import InputError, Undefined
-from .mdp import MDP
+from .mdp import MDP, require_mdp
 from .policies import Softmax, checked_policy
 from .primitives import backup, evaluate_into, push
 from .undiscounted import name_on_loop, settled_states
@@ -58,7 +58,8 @@ def checked_horizon(horizon: Any) -> int:
 
 def in_common_type(mdp: MDP, policy: Any) -> MDP:
     """The MDP in floats, if the policy is a softmax that has no exact form."""
-    return mdp.to_float() if mdp.is_exact and isinstance(policy, Softmax) and not policy.is_rational else mdp
+    irrational = require_mdp(mdp).is_exact and isinstance(policy, Softmax) and not policy.is_rational
+    return mdp.to_float() if irrational else mdp
 
 
 def evaluate(mdp: MDP, policy: Any, horizon: int | None = None) -> Values:

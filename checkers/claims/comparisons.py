@@ -24,6 +24,7 @@ class Comparison:
     relation: str  # "≤", "<" or "="
     rhs: Any
     working: Mapping[str, Any] = field(default_factory=dict)
+    is_truth_value: bool = False  # Then lhs is 1 where it is false, which says nothing of a margin.
 
     def __bool__(self) -> bool:
         raise InputError("a comparison is neither true nor false yet: return it, or several in a list, or assume it")
@@ -53,7 +54,7 @@ def comparisons(returned: Any) -> list[Comparison]:
     if isinstance(returned, list | tuple) and returned:
         return [comparison for part in returned for comparison in comparisons(part)]
     if isinstance(returned, bool | np.bool_ | np.ndarray) and np.asarray(returned).dtype == bool:
-        return [at_most(np.logical_not(returned).astype(int), 0, returned=returned)]
+        return [Comparison(np.logical_not(returned).astype(int), "≤", 0, is_truth_value=True)]
     raise InputError(
         f"it returned {returned!r:.60}; return at_most(lhs, rhs), equal(lhs, rhs), a list of them, or a truth value"
     )

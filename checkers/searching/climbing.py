@@ -33,14 +33,16 @@ class Round(NamedTuple):
 class Tally:
     cases: int = 0
     valid: int = 0  # Those that met the hypotheses and had defined sides.
+    doubtful: int = 0  # Those that failed in floats, and then not when judged.
     tightness: float = -np.inf
     tightest: Case | None = None
     found: Counterexample | None = None
 
     def __add__(self, other: "Tally") -> "Tally":
         best = other if other.tightness > self.tightness else self
-        counts = self.cases + other.cases, self.valid + other.valid
-        return Tally(*counts, best.tightness, best.tightest, self.found or other.found)
+        counts = self.cases + other.cases, self.valid + other.valid, self.doubtful + other.doubtful
+        found = max(filter(None, (self.found, other.found)), key=lambda each: each.is_exact, default=None)
+        return Tally(*counts, best.tightness, best.tightest, found)
 
 
 def _worst(entries: Array, screened: Screened) -> Array:
@@ -116,13 +118,14 @@ def run_round(claim: Claim, plan: Round) -> Tally:
             over = _worst(relative_excess(screened.lhs, screened.rhs), screened)
             fitness, tightness = _fitness(screened, *style), _tightness(screened, size[0] * size[1])
         found, top = None, int(over.argmax())
-        if over[top] > TOLERANCE and confirmations:
+        if judged := bool(over[top] > TOLERANCE and confirmations):
             confirmations -= 1
             found = confirm(claim, take(cases, top))
         tightest = int(tightness.argmax())
-        valid = int(np.count_nonzero(over > -np.inf))
-        tally += Tally(len(over), valid, float(tightness[tightest]), take(take(cases, [tightest]), 0), found)
-        if found or tally.cases >= plan.cases:
+        defined = ~np.isnan(screened.lhs + screened.rhs).any(0)
+        counts = len(over), int(np.count_nonzero(defined & (over > -np.inf))), int(judged and not found)
+        tally += Tally(*counts, float(tightness[tightest]), take(take(cases, [tightest]), 0), found)
+        if (found and found.is_exact) or tally.cases >= plan.cases:
             return tally
         keep = max(brood // 8, 3)
         best = np.argpartition(-fitness, min(keep, len(fitness)) - 1)[:keep]

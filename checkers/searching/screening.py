@@ -13,7 +13,7 @@ from ..claims.judging import call, one
 
 
 class Screened(NamedTuple):
-    lhs: Array  # [pairs, cases]. NaN where a case has no such pair.
+    lhs: Array  # [pairs, cases]. Finite, or NaN where a side is undefined.
     rhs: Array
     shortfall: Array  # [cases]: 0 where the hypotheses are met.
 
@@ -26,8 +26,19 @@ def screen(claim: Claim, cases: Case) -> Screened:
         if claim.batched:
             screened = _together(claim, mdps, named)
             screened.shortfall[~inside] = 1
-            return screened
-        return _one_by_one(claim, mdps, named, cases[GAMMA], inside)
+        else:
+            screened = _one_by_one(claim, mdps, named, cases[GAMMA], inside)
+    return _without_infinities(screened)
+
+
+def _without_infinities(screened: Screened) -> Screened:
+    """An infinite failure becomes a slight one, so that finite failures are judged first."""
+    lhs, rhs, shortfall = screened
+    infinite = np.isinf(lhs) | np.isinf(rhs)
+    if not infinite.any():
+        return screened
+    stand_in = np.select([lhs > rhs, lhs <= rhs], [2 * TOLERANCE * SMALL, -1e9], np.nan)
+    return Screened(np.where(infinite, stand_in, lhs), np.where(infinite, 0, rhs), shortfall)
 
 
 def _pairs(relation: str, lhs: Any, rhs: Any) -> list[tuple[Any, Any]]:
@@ -94,5 +105,5 @@ def _one_by_one(claim: Claim, mdps: MDP, inputs: dict[str, Any], gammas: Array, 
                     for lhs, rhs in _pairs(comparison.relation, *_sides(claim, comparison)):
                         rows[i] += zip(lhs.ravel().tolist(), rhs.ravel().tolist())
     width = max(1, *map(len, rows))
-    table = np.array([row + [(np.nan, np.nan)] * (width - len(row)) for row in rows], float)
+    table = np.array([row + [(-np.inf, 0)] * (width - len(row)) for row in rows], float)
     return Screened(table[..., 0].T, table[..., 1].T, shortfall)

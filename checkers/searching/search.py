@@ -20,6 +20,7 @@ ROUND_CASES = {False: 512, True: 32_768}  # By whether the claim is batched.
 ROUND_ENTRIES = 4_000_000  # Numbers held in one round.
 LEAST_ROUNDS = 32  # So that a short search still meets many sizes and γs.
 DEPTHS = (1, 1, 1, 1, 1, 1, 4)  # Short rounds meet many sizes; a long one can climb to a narrow peak.
+GRACE = 4  # Rounds from a failure in floats alone, in the hope of an exact one.
 RETRIES = 8  # Rounds at each smaller size, in the hope of a smaller counterexample than shrinking gave.
 RETRIED_SIZES = 12
 
@@ -33,6 +34,7 @@ class Search(Displayed):
     witness: Witness | None
     tightest: Witness | None  # If there is no witness, the case with the least slack, in floats.
     interrupted: bool = False
+    doubtful: int = 0  # Cases that failed in floats, but neither exactly nor by a clear margin.
 
     @property
     def found(self) -> bool:
@@ -64,13 +66,14 @@ def search(
     total = claim.cases if cases is None else cases
     if not isinstance(total, int) or total < 1 or seed < 0:
         raise InputError(f"cases must be a positive whole number, and the seed not negative; got {total} and {seed}")
-    tally, interrupted, best = Tally(), False, None
+    tally, interrupted, best, grace = Tally(), False, None, GRACE
     try:
         with closing(tallies(claim, _rounds(claim, seed, total), jobs, cluster)) as results:
             for result in results:
                 tally += result
                 progress(tally.cases, total)
-                if best := tally.found:
+                grace -= bool(tally.found)
+                if tally.found and (tally.found.is_exact or not grace):
                     break
         if tally.found:
             for best in _ever_smaller(claim, tally.found, seed):  # noqa: B007  An interrupt keeps the last one.
@@ -79,8 +82,8 @@ def search(
         interrupted = True
     if best := best or tally.found:
         return Search(claim, seed, tally.cases, tally.valid, _replayed(claim, best), None, interrupted)
-    tightest = tidied(claim, tally.tightest) if tally.tightest else None
-    return Search(claim, seed, tally.cases, tally.valid, None, tightest, interrupted)
+    tightest = tidied(claim, tally.tightest) if tally.tightest and tally.valid else None
+    return Search(claim, seed, tally.cases, tally.valid, None, tightest, interrupted, tally.doubtful)
 
 
 def _round_cases(claim: Claim, most: int) -> int:

@@ -38,13 +38,15 @@ def _try(claim: Claim, case: Case) -> Counterexample | None:
 
 
 def confirm(claim: Claim, case: Case) -> Counterexample | None:
-    """The coarsest rounding of a float case that breaks the claim."""
-    spaces = claim.domain.spaces.items()
+    """The coarsest rounding of a float case that breaks the claim: exactly if any does."""
+    spaces, suspect = claim.domain.spaces.items(), None
     for grid in (2, 4, 12, 100, FINEST_SUSPECT):
-        if found := _try(claim, {name: space.rounded(case[name], grid) for name, space in spaces}):
+        found = _try(claim, {name: space.rounded(case[name], grid) for name, space in spaces})
+        if found and found.is_exact:
             return found
+        suspect = suspect or found
     found = _try(claim, {name: space.rationalised(case[name]) for name, space in spaces})
-    return found if found and found.is_exact else None
+    return found if found and found.is_exact else suspect
 
 
 def tidied(claim: Claim, case: Case) -> Witness | None:

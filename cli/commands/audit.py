@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..options import MDP_HELP, Gamma, Json, Seed, Start
+from ..options import MDP_HELP, Gamma, Json, Seed, Start, WitnessOut
 from ..output import emit_json, progress, say
 
 SCENARIO_HELP = "episode (the default), batch, group, time-limit, cut or all. It may be repeated."
@@ -31,7 +31,7 @@ def audit(
     start: Start = None,
     layout: Annotated[str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz.")] = None,
     seed: Seed = 0,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Save the witness, if there is one.")] = None,
+    out: WitnessOut = None,
     json: Json = False,
 ) -> None:
     """Compare an update rule's exact mean with the policy gradient. Exits 1 if it is biased."""
@@ -60,6 +60,8 @@ def audit(
             seed=seed,
             progress=advance,
         )
+    if lam is not None and result.lam is None:
+        print(f"note: {rule} has no λ, so --lambda changes nothing", file=sys.stderr)
     if out and result.witness:
         write_atomically(out, dumps(exhibit_to_json(result.witness, rule), indent=1) + "\n")
     if json:

@@ -54,6 +54,7 @@ def _print_json(result: "Search") -> None:
             "verdict": result.verdict,
             "cases": result.cases,
             "valid_cases": result.valid,
+            "doubtful_cases": result.doubtful,
             "interrupted": result.interrupted,
             "witness": witness,
             "tightest": tightest,
@@ -75,6 +76,8 @@ def _print_text(result: "Search") -> None:
         print_witness(result.witness)
         if result.witness.mdp.ends.any() and not (claim.domain.families or claim.is_from_the_papers):
             say('This MDP can end. For tasks that never do, declare @claim(families="continuing").')
-    elif result.tightest:
+    elif not result.tightest or result.tightest.is_truth_value:
+        say("This is not a proof.")
+    else:
         say("\nThis is not a proof. The tightest case, in floats:")
         print_witness(result.tightest)

@@ -48,7 +48,7 @@ def test_nested_lists_are_flattened_and_truth_values_become_comparisons():
     same, truth = comparisons([(first,), np.array([True, False])])
     assert same is first
     assert (truth.lhs.tolist(), truth.lhs.dtype.kind, truth.relation, truth.rhs) == ([0, 1], "i", "≤", 0)
-    assert truth.working["returned"].tolist() == [True, False]
+    assert truth.is_truth_value
 
 
 @pytest.mark.parametrize("returned", [None, [], 1, np.ones(2), "true"])

@@ -38,10 +38,27 @@ def test_floats_take_rounding_for_a_tie(relation, suspected):
     assert [judge_in_floats(each, EXACT.to_float(), {}).breaks for each in claims] == suspected
 
 
-def test_the_last_digits_of_a_computed_float_refute_nothing():
+def test_a_rounded_constant_refutes_nothing():
     assert not judge(returning(equal(math.sqrt(2) ** 2, 2)), EXACT, {}).breaks
     witness = judge(wrong := returning(equal(math.sqrt(2), 1.4142)), EXACT, {})
-    assert (witness.breaks, witness.claim, witness.mdp, witness.inputs, witness.inexact) == (True, wrong, EXACT, {}, "")
+    assert (witness.breaks, witness.claim, witness.mdp, witness.inputs) == (True, wrong, EXACT, {})
+    assert witness.inexact == "the constant 1.4142135623730951 has been rounded"
+
+
+@pytest.mark.parametrize(
+    ("comparison", "breaks"),
+    [(at_most([0, np.inf], 1), True), (at_most([0, 1], [1, -np.inf]), True), (equal([0, 1], [0, np.inf]), True)]
+    + [(relation([0, np.inf], [0, np.inf]), False) for relation in (at_most, equal)]
+    + [(at_most([0, 1], [0, np.inf]), False), (at_most([0, np.nan], 1), False)],
+)
+def test_an_infinite_side_counts_and_nan_does_not(comparison, breaks):
+    witness = judge(returning(comparison), EXACT, {})
+    assert (witness.breaks, witness.index) == (breaks, (int(breaks),))
+
+
+def test_dividing_by_zero_is_suspected_unless_it_is_zero_that_is_divided():
+    witness = judge(claim(lambda mdp: at_most(1 / (0 * mdp.gamma), 5)), EXACT, {})
+    assert (witness.breaks, witness.lhs, witness.inexact.endswith("a division by zero")) == (True, np.inf, True)
 
 
 @pytest.mark.parametrize(("judging", "mdp"), [(judge, EXACT), (judge_in_floats, EXACT.to_float())])
@@ -89,7 +106,7 @@ def undefined(mdp):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "function", [undefined, lambda mdp: assume(False), lambda mdp: at_most(1 / (0 * mdp.gamma), 0)]
+    "function", [undefined, lambda mdp: assume(False), lambda mdp: at_most(0 / (0 * mdp.gamma), 0)]
 )
 def test_a_case_with_nothing_to_compare_is_skipped(function):
     assert judge(claim(function), EXACT, {}) is None

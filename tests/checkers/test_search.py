@@ -1,4 +1,5 @@
 import math
+import sys
 import tracemalloc
 from fractions import Fraction as F
 from itertools import count
@@ -25,7 +26,7 @@ from mdpcheck.checkers import (
     search,
 )
 from mdpcheck.checkers.searching.search import ROUND_CASES
-from mdpcheck.models import InputError, UserCodeError, evaluate, greedy, linear_solve, solve
+from mdpcheck.models import InputError, Softmax, UserCodeError, evaluate, greedy, linear_solve, solve
 
 either_way = pytest.mark.parametrize("batched", [False, True])
 
@@ -65,6 +66,44 @@ def test_rounding_alone_refutes_nothing():
         return equal(np.sqrt(2) * (np.sqrt(2) * mdp.rewards), 2 * mdp.rewards)
 
     assert [search(true, cases=500).verdict for true in (cancels, roots)] == ["tested", "tested"]
+
+
+def zero_mean_advantage(mdp):
+    thirds = np.ones(mdp.rewards.shape) / mdp.n_actions
+    values = evaluate(mdp, thirds)
+    return equal(values.visitation @ ((thirds * values.q).sum(1) - values.v), 0)
+
+
+def a_mixture_is_no_better(mdp, p, q):
+    return 0.7 * evaluate(mdp, p).objective + (1 - 0.7) * evaluate(mdp, q).objective <= solve(mdp).objective
+
+
+def a_softmax_is_no_better(mdp, theta):
+    return evaluate(mdp, Softmax(theta + [0, 1, 2][: mdp.n_actions])).objective <= solve(mdp).objective
+
+
+@pytest.mark.parametrize("true", [zero_mean_advantage, a_mixture_is_no_better, a_softmax_is_no_better])
+def test_computed_constants_and_truth_values_raise_no_false_alarm(true):
+    result = search(claim(true, rewards=(-100, 100)), cases=2000)
+    assert (result.verdict, result.doubtful > 0) == ("tested", True)
+
+
+def test_a_false_truth_value_in_floats_is_suspected():
+    assert search(claim(lambda mdp: np.allclose(np.exp(mdp.rewards), 1 + mdp.rewards))).verdict == "suspected"
+
+
+@either_way
+def test_an_infinite_failure_counts_and_a_finite_one_is_preferred(batched):
+    infinite = search(claim(lambda mdp, p: at_most(-np.log(p), 1000), batched=batched))
+    assert (infinite.verdict, infinite.witness.lhs) == ("suspected", np.inf)
+    assert search(claim(lambda mdp, p: at_most(1 / p[..., 0, 0], 5), batched=batched)).verdict == "refuted"
+    half_nan = claim(lambda mdp: [at_most(mdp.rewards, 1), at_most(mdp.rewards * np.nan, 0)], batched=batched)
+    assert search(half_nan, cases=100).verdict == "undecided"
+
+
+def test_leaving_the_interpreter_is_a_fault_and_not_a_pass():
+    with pytest.raises(UserCodeError, match="rewards = "):
+        search(claim(lambda mdp: sys.exit(0), states=1))
 
 
 def test_a_tie_refutes_a_strict_inequality():

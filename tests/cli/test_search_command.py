@@ -208,3 +208,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_witness(run, tmp_path_fact
 def test_an_example_of_something_that_can_happen_is_not_called_a_refutation(run):
     result = run("search", "coach.biased")
     assert (result.code, result.out.partition(",")[0]) == (1, "coach.biased: witnessed: an exact example")
+
+
+@pytest.mark.parametrize("name", ["task.csv", "task.json"])
+def test_a_witness_never_replaces_an_mdp(run, name):
+    Path(name).write_text(text := '{"transitions": []}')
+    for command in (["audit", "coach"], ["search", "claims.py:small"]):
+        assert "would replace an MDP file" in run(*command, "--out", name).err
+    assert Path(name).read_text() == text

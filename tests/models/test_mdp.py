@@ -89,6 +89,8 @@ def test_each_outcome_keeps_its_own_reward():
     assert mdp.rewards.tolist() == [[-1], [0]]
     for same in (mdp, mdp.to_exact(), mdp.to_exact().to_float(), pickle.loads(pickle.dumps(mdp)), from_rows(rows, 0.5)):
         assert list(to_rows(same)) == rows
+        with pytest.raises(InputError, match="new transitions need new rewards"):
+            same.replace(transitions=same.transitions)
         assert [row.reward for row in to_rows(same.replace(rewards=[[3], [5]]))] == [3, 3, 5]
 
 

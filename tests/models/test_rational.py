@@ -59,15 +59,17 @@ def test_infinity_compares_but_does_not_add():
         Rational(None)
 
 
-def test_strict_mode_refuses_rounding_and_notes_computed_floats():
-    with strictly_exact() as record:
-        assert Rational(1) * 0.123456789012 > 0
-        assert not record.took_rounded_float
-        assert Rational(1) * math.sqrt(2) > 0
-        assert record.took_rounded_float
+def test_strict_mode_refuses_rounding_and_undoes_it_where_it_can():
+    with strictly_exact():
+        assert Rational(1) * 0.123456789012 == Fraction("0.123456789012")
+        assert [Rational(x) for x in (1 / 3, 1 - 0.7, 1 - 0.999, 1e15)] == [Fraction(1, 3), 0.3, 0.001, 10**15]
+        for constant in (math.sqrt(2), math.pi, 0.3333333333333):
+            with pytest.raises(Inexact, match=f"the constant {constant} has been rounded"):
+                Rational(constant)
         with pytest.raises(Inexact, match="turned into a float"):
             math.log(Rational(2))
     assert math.log(Rational(1)) == 0
+    assert Rational(1 / 3) == Fraction("0.3333333333333333")
 
 
 def test_simplest_undoes_rounding_only():
