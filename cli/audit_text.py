@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..checkers.auditing import CAUSES, Audit, Exhibit, ScenarioResult
+from ..checkers.auditing.probes import STOPPED_EARLY, TIME_LIMITED
 from ..models import Array, approximate
 from .mdp_text import heading, mdp_rows
 from .output import number, say, table
@@ -19,7 +20,7 @@ STYLES = {"exact": "bold green", "rescaled": "bold green", "biased": "bold yello
 def reference_name(result: Audit, finding: ScenarioResult) -> str:
     if not finding.discounted:
         return "the gradient without γ^t"
-    if finding.scenario in ("time-limit", "cut"):
+    if finding.scenario in STOPPED_EARLY:
         return "the gradient's terms for the steps taken"
     return "the gradient of the discounted feedback" if result.feedback.startswith("policy") else "the gradient"
 
@@ -90,6 +91,8 @@ def _evidence(result: Audit, finding: ScenarioResult) -> Iterator[str]:
         yield f"Checked on all {finding.rollouts:,} rollouts of {where}. {error}"
     else:
         yield "Computed in closed form."
+    if finding.unbiased and finding.scenario == "time-limit":
+        yield "Only the last step was ever truncated. If yours can come mid-rollout, add --scenario time-limit-batch."
     if finding.unbiased and not result.generated:
         yield "That holds for this MDP and policy alone. Without --mdp, probes look for a bias elsewhere."
 
@@ -101,7 +104,9 @@ def _short(x: Any) -> str:
 
 def setting_text(exhibit: Exhibit) -> str:
     probe = exhibit.probe
-    kind = {"time-limit": "time limit", "cut": "cut after step"}.get(probe.scenario, "episodes end at step")
+    kind = {**dict.fromkeys(TIME_LIMITED, "time limit"), "cut": "cut after step"}.get(
+        probe.scenario, "episodes end at step"
+    )
     parts = [heading(probe.mdp)] if np.count_nonzero(probe.mdp.start) <= 8 else [f"γ = {number(probe.mdp.gamma)}"]
     parts += [f"{probe.episodes} episodes"] * (probe.episodes > 1) + [f"{kind} {probe.horizon}"] * bool(probe.horizon)
     return ", ".join(parts)
@@ -161,7 +166,7 @@ def rule_text(result: Audit) -> str:
 
 def exhibits(result: Audit, finding: ScenarioResult) -> list[tuple[str, Exhibit, str]]:
     """What is worth showing of a scenario: each with its title, and the heading of its reference."""
-    is_gradient = finding.discounted and finding.scenario not in ("time-limit", "cut")
+    is_gradient = finding.discounted and finding.scenario not in STOPPED_EARLY
     reference = "gradient" if is_gradient else "reference"
     if not result.generated:
         return [("On this MDP", finding.exhibit, reference)]

@@ -22,7 +22,7 @@ from .agents import AgentRule
 from .calling import Rule, name_of
 from .drafts import Drafter
 from .examination import Examiner
-from .probes import SCENARIOS, STOPPED_EARLY, Probe
+from .probes import ON_REQUEST, SCENARIOS, STOPPED_EARLY, Probe
 from .results import CAUSES, Audit, ScenarioResult
 from .rollouts import count_rollouts
 
@@ -48,7 +48,7 @@ def audit(
     """Compare the rule's expected update with the policy gradient, over every rollout of each probe.
 
     rule       a function from a `Rollout` to an update, "FILE.py:NAME", or a built-in agent or its name
-    scenario   "episode", "batch", "group", "time-limit", "cut", several of them, or "all"
+    scenario   "episode", "batch", "group", "time-limit", "cut", "all" of those, "time-limit-batch", or several
     allow      "missing-discount" also accepts a rule that leaves out γ^t
     gamma      the γ of every probe
     horizon    the most steps in an episode, the time limit, or the length of a cut
@@ -133,7 +133,7 @@ def _scenarios(scenario: str | Iterable[str]) -> list[str]:
     for name in names or [""]:
         if name not in (*SCENARIOS, "all"):
             raise unknown("scenario", name, [*SCENARIOS, "all"])
-    return [name for name in SCENARIOS if name in names or "all" in names]
+    return [name for name in SCENARIOS if name in names or ("all" in names and name not in ON_REQUEST)]
 
 
 def _allowed(allow: str | Iterable[str]) -> tuple[str, ...]:

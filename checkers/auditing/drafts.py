@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...models import Rational, Row, exact, from_rows
-from .probes import SCENARIOS, Probe
+from .probes import SCENARIOS, SEVERAL, STOPPED_EARLY, Probe
 from .rollouts import refuse_large
 
 END = "end"
@@ -61,7 +61,7 @@ class Drafter:
 
     def _depth(self, depth: int) -> int:
         """No rollout has an episode longer than the horizon."""
-        return depth if self.horizon is None or self.scenario in ("time-limit", "cut") else min(depth, self.horizon)
+        return depth if self.horizon is None or self.scenario in STOPPED_EARLY else min(depth, self.horizon)
 
     def _filled(self, moves: list[tuple[str, list[Any]]], start: dict[str, int], gamma: Rational, steps: int) -> Draft:
         """Each move is a state and, for each action, (its weight, one or two successors)."""
@@ -73,7 +73,7 @@ class Drafter:
                 policy[pair], features[pair] = weight, tuple(self.rng.integers(-2, 3, PARAMETERS).tolist())
                 for successor, chance in zip(successors, [1] if len(successors) == 1 else [MIDDLE, 1 - MIDDLE]):
                     rows.append(Row(*pair, successor, chance, Rational(next(rewards))))
-        limit = min(steps, self.horizon or steps) if self.scenario in ("time-limit", "cut") else None
+        limit = min(steps, self.horizon or steps) if self.scenario in STOPPED_EARLY else None
         return Draft(tuple(rows), start, policy, features, gamma if self.gamma is None else self.gamma, 1, limit)
 
     def _uneven(self, actions: int) -> list[int]:
@@ -110,7 +110,7 @@ class Drafter:
         """The first is small enough to print. Those with rewards of ordinary size come before the others."""
         deepest = self.horizon or DEEPEST
         refuse_large(deepest + 1, deepest)
-        if self.scenario in ("batch", "group"):
+        if self.scenario in SEVERAL:
             yield from self._several_episodes()
         elif self.scenario == "cut":
             yield from self._cuts()
@@ -131,7 +131,7 @@ class Drafter:
         return replace(with_parameters(self.ladder(2, HALF, steps), 2), policy={})
 
     def _several_episodes(self) -> Iterator[Draft]:
-        two, three = SCENARIOS[self.scenario]
+        two, three = min(SCENARIOS[self.scenario]), max(SCENARIOS[self.scenario])
         yield replace(self._example(), episodes=two)
         yield replace(self.ladder(3, MIDDLE), episodes=three)
         yield replace(self.tree(2, FAR, starts=2), episodes=two)
@@ -162,7 +162,7 @@ class Drafter:
         """One probe with a few dozen rollouts, on which every known fault shows."""
         if self.scenario == "cut":
             return self.ladder(4, MIDDLE, steps=5, slips=True)
-        if self.scenario in ("batch", "group"):
+        if self.scenario in SEVERAL:
             return replace(self.ladder(6, MIDDLE, slips=True), episodes=2)
         return self.tree(5, MIDDLE)
 

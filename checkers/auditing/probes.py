@@ -22,8 +22,14 @@ SCENARIOS = {  # Each with its numbers of whole episodes.
     "group": (2, 3),
     "time-limit": (1,),
     "cut": (1,),
+    "time-limit-batch": (2,),
 }
-STOPPED_EARLY = ("time-limit", "cut")
+ON_REQUEST = (
+    "time-limit-batch",
+)  # Not part of "all", since a rule may fairly assume that only its last step is truncated.
+SEVERAL = tuple(name for name, episodes in SCENARIOS.items() if max(episodes) > 1)
+TIME_LIMITED = ("time-limit", "time-limit-batch")
+STOPPED_EARLY = (*TIME_LIMITED, "cut")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +87,7 @@ class Probe:
         weighted = task.replace(gamma=weight)
         begins = _chances_of_beginning(task, self.policy, self.horizon) if self.scenario == "cut" else [1]
         visits = sum(chance * visitation(weighted, self.policy, self.horizon - k) for k, chance in enumerate(begins))
-        return self.softmax.weighted_score(self.policy, np.asarray(visits), self.q).ravel()
+        return self.episodes * self.softmax.weighted_score(self.policy, np.asarray(visits), self.q).ravel()
 
 
 def _chances_of_beginning(mdp: MDP, policy: Array, steps: int) -> list[object]:

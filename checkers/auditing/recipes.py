@@ -44,7 +44,7 @@ class Recipe:
         faults: list[tuple[str | None, dict[str, Any]]] = [
             (WEIGHTS[self.weight], {"weight": "γ^t"}),
             ("wrong-discount", {"discount": (1, 1)}),
-            (f"{scenario}-as-end", {"bootstraps": True}),
+            ("cut-as-end" if scenario == "cut" else "time-limit-as-end", {"bootstraps": True}),
             ("episode-leak", {"crosses": ""}),
             ("random-episode-count" if self.divisor == "episodes" else "length-normalisation", {"divisor": ""}),
             ("own-sample-baseline" if self.centre in ("rollout", "group") else "episode-centring", {"centre": ""}),
@@ -105,7 +105,7 @@ class Estimators:
 
     def _returns(self, recipe: Recipe, d: Array, lam: Array) -> Array:
         s = self.steps
-        continues = self.goes_on & ~s.terminated
+        continues = self.goes_on & ~(s.terminated | s.truncated)
         following = s.next_values * (continues | recipe.bootstraps)
         if "values" in recipe.crosses:
             following = np.where(self.goes_on, np.roll(s.values, -1), following)

@@ -13,7 +13,7 @@ from ...models import MDP, Array, InputError, Undefined, approximate
 from ...models.arrays import like, one_hot, zeros
 from ...models.trajectories import COUNTLESS, Path, count_paths, paths
 from ...models.values import truncated_action_values
-from .probes import Probe
+from .probes import TIME_LIMITED, Probe
 
 MAX_ROLLOUTS = 100_000
 MAX_STEPS = 2_000_000  # Over all the rollouts of one probe.
@@ -184,7 +184,7 @@ def enumerate_rollouts(probe: Probe, exact: bool = False) -> Rollouts:
         rewards=numbers(o.reward)[taken],
         next_states=o.successor[taken],
         terminated=terminated,
-        truncated=~terminated & (t + 1 == probe.horizon) & (probe.scenario == "time-limit"),
+        truncated=~terminated & (t + 1 == probe.horizon) & (probe.scenario in TIME_LIMITED),
         episode=np.repeat([k for sequence in sequences for k in range(len(sequence))], durations),
         t=t,
         log_probs=np.log(approximate(probe.policy)[states, actions]),

@@ -7,7 +7,7 @@ from math import gcd
 
 from ...models import Rational, Row
 from .drafts import END, HALF, Draft, Drafter, rewarded, scaled, with_parameters
-from .probes import STOPPED_EARLY
+from .probes import SEVERAL, STOPPED_EARLY, TIME_LIMITED
 
 MAX_TRIES = 400
 
@@ -27,10 +27,11 @@ def tiny_drafts(drafter: Drafter) -> Iterator[Draft]:
     gamma = HALF if drafter.gamma is None else drafter.gamma
     p, q = gamma.numerator, gamma.denominator
     payments = [(1, 0), (0, 1), (1, 1), (2, 3), (3, 2), (1, 3), (3, 1), (3, 4), (2, 5), (2 * p, p + q), (p + q, 2 * q)]
-    episodes = 2 if drafter.scenario in ("batch", "group") else 1
+    episodes = 2 if drafter.scenario in SEVERAL else 1
     for depth, skeleton in _SKELETONS:
         moves = [move.split() for move in skeleton.split(", ")]
-        for horizon in {"time-limit": range(1, max(2, depth)), "cut": [max(2, depth)]}.get(drafter.scenario, [None]):
+        limits = dict.fromkeys(TIME_LIMITED, range(1, max(2, depth)))
+        for horizon in {**limits, "cut": [max(2, depth)]}.get(drafter.scenario, [None]):
             if drafter.horizon and (horizon or depth) > drafter.horizon:
                 continue
             for x, y in dict.fromkeys(payments[: 1 if depth == 1 else None]):

@@ -11,7 +11,9 @@ from typer import Argument, Exit, Option
 from ..options import MDP_HELP, Gamma, Json, Seed, Start, WitnessOut
 from ..output import emit_json, progress, say
 
-SCENARIO_HELP = "episode (the default), batch, group, time-limit, cut or all. It may be repeated."
+SCENARIO_HELP = (
+    "episode (the default), batch, group, time-limit, cut, all of those, or time-limit-batch. It may be repeated."
+)
 HORIZON_HELP = "The most steps in an episode, the time limit, or the length of a cut."
 
 
