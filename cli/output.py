@@ -7,7 +7,7 @@ import json
 import numbers
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from rich import box
@@ -51,13 +51,17 @@ def emit_json(document: Any) -> None:
 
 @contextmanager
 def progress(description: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function of (done, total), which moves a bar if standard error is a terminal."""
+    """Yields a function of (done, total), which moves a bar if standard error is a terminal.
+
+    Meanwhile what a user's code prints goes to standard error, as it is no part of the result.
+    """
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        with redirect_stdout(sys.stderr):
+            yield lambda done, total: None
         return
     from rich.markup import escape
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(escape(printable(description)), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

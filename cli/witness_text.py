@@ -38,8 +38,8 @@ def sides_text(witness: Witness) -> str:
     if witness.is_truth_value:
         return f"The claim returns {not witness.lhs} here{entry}."
     relation = NEGATED[witness.relation] if witness.breaks else witness.relation
-    if not witness.mdp.is_exact or (witness.inexact and not witness.breaks):
-        relation = "≈" if witness.lhs > witness.rhs or (witness.breaks and relation != "≥") else relation
+    if not witness.mdp.is_exact or (witness.inexact and not witness.breaks):  # In floats, and no failure.
+        relation = witness.relation if witness.lhs < witness.rhs and witness.relation != "=" else "≈"
     return f"The claim needs lhs {witness.relation} rhs. Here{entry} lhs = {lhs} {relation} rhs = {rhs}."
 
 

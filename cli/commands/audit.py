@@ -1,7 +1,6 @@
 """`mdpcheck audit`: does an update rule follow the policy gradient?"""
 
 import sys
-from contextlib import redirect_stdout
 from json import dumps
 from pathlib import Path
 from typing import Annotated
@@ -47,7 +46,7 @@ def audit(
     if mdp is None and (policy or start or layout):
         raise InputError("--policy, --start and --layout describe your own MDP: give --mdp too")
     model = None if mdp is None else load_for_audit(mdp, horizon, gamma=gamma, start=start, layout=layout)
-    with progress("Auditing") as advance, redirect_stdout(sys.stderr):  # What a rule prints is no part of the result.
+    with progress("Auditing") as advance:
         result = auditing.audit(
             rule,
             scenario or "episode",

@@ -24,6 +24,8 @@ def small(mdp, policy):
 @claim
 def true(mdp, policy):
     Path("started").touch()
+    if os.environ.get("CHATTY"):
+        print("chatter")
     return at_most(evaluate(mdp, policy).objective, solve(mdp).objective)
 
 @claim
@@ -216,3 +218,9 @@ def test_a_witness_never_replaces_an_mdp(run, name):
     for command in (["audit", "coach"], ["search", "claims.py:small"]):
         assert "would replace an MDP file" in run(*command, "--out", name).err
     assert Path(name).read_text() == text
+
+
+def test_what_a_claim_prints_stays_out_of_the_json(run, monkeypatch):
+    monkeypatch.setenv("CHATTY", "1")
+    result = run("search", "claims.py:true", "--cases", 50, "--json")
+    assert (result.json["cases"], "chatter" in result.err) == (50, True)
