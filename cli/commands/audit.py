@@ -1,17 +1,18 @@
 """`mdpcheck audit`: does an update rule follow the policy gradient?"""
 
 import sys
-from contextlib import redirect_stdout
 from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..options import MDP_HELP, Gamma, Json, Seed, Start
+from ..options import MDP_HELP, Gamma, Json, Seed, Start, WitnessOut
 from ..output import emit_json, progress, say
 
-SCENARIO_HELP = "episode (the default), batch, group, time-limit, cut or all. It may be repeated."
+SCENARIO_HELP = (
+    "episode (the default), batch, group, time-limit, cut, all of those, or time-limit-batch. It may be repeated."
+)
 HORIZON_HELP = "The most steps in an episode, the time limit, or the length of a cut."
 
 
@@ -31,7 +32,7 @@ def audit(
     start: Start = None,
     layout: Annotated[str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz.")] = None,
     seed: Seed = 0,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Save the witness, if there is one.")] = None,
+    out: WitnessOut = None,
     json: Json = False,
 ) -> None:
     """Compare an update rule's exact mean with the policy gradient. Exits 1 if it is biased."""
@@ -45,7 +46,7 @@ def audit(
     if mdp is None and (policy or start or layout):
         raise InputError("--policy, --start and --layout describe your own MDP: give --mdp too")
     model = None if mdp is None else load_for_audit(mdp, horizon, gamma=gamma, start=start, layout=layout)
-    with progress("Auditing") as advance, redirect_stdout(sys.stderr):  # What a rule prints is no part of the result.
+    with progress("Auditing") as advance:
         result = auditing.audit(
             rule,
             scenario or "episode",
@@ -60,6 +61,8 @@ def audit(
             seed=seed,
             progress=advance,
         )
+    if lam is not None and result.lam is None:
+        print(f"note: {rule} has no λ, so --lambda changes nothing", file=sys.stderr)
     if out and result.witness:
         write_atomically(out, dumps(exhibit_to_json(result.witness, rule), indent=1) + "\n")
     if json:

@@ -24,6 +24,8 @@ def small(mdp, policy):
 @claim
 def true(mdp, policy):
     Path("started").touch()
+    if os.environ.get("CHATTY"):
+        print("chatter")
     return at_most(evaluate(mdp, policy).objective, solve(mdp).objective)
 
 @claim
@@ -208,3 +210,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_witness(run, tmp_path_fact
 def test_an_example_of_something_that_can_happen_is_not_called_a_refutation(run):
     result = run("search", "coach.biased")
     assert (result.code, result.out.partition(",")[0]) == (1, "coach.biased: witnessed: an exact example")
+
+
+@pytest.mark.parametrize("name", ["task.csv", "task.json"])
+def test_a_witness_never_replaces_an_mdp(run, name):
+    Path(name).write_text(text := '{"transitions": []}')
+    for command in (["audit", "coach"], ["search", "claims.py:small"]):
+        assert "would replace an MDP file" in run(*command, "--out", name).err
+    assert Path(name).read_text() == text
+
+
+def test_what_a_claim_prints_stays_out_of_the_json(run, monkeypatch):
+    monkeypatch.setenv("CHATTY", "1")
+    result = run("search", "claims.py:true", "--cases", 50, "--json")
+    assert (result.json["cases"], "chatter" in result.err) == (50, True)
