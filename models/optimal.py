@@ -5,15 +5,17 @@ it keeps the policy away from tied actions that loop for ever. An exact MDP star
 floats, so it usually needs one exact solve, and that solve checks the Bellman inequalities.
 """
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from .arrays import Array, Number, zeros
-from .compiled import kernel
+from .arrays import Array, Number, frozen, zeros
+from .compiled import kernel, span
 from .display import Displayed
 from .errors import InputError, Undefined
 from .mdp import MDP, default_names, require_mdp
@@ -32,14 +34,22 @@ MAX_ROUNDS = 10_000
 class Solution(Displayed):
     """`policy` is deterministic and attains `v`; over a horizon it is the first step's.
 
-    `optimal` [..., S, A] marks every tied best action. `q` is ∓∞ for an action that is not available.
+    `q` is ∓∞ for an action that is not available.
     """
 
     mdp: MDP = field(repr=False)
     v: Array
     q: Array
     policy: Array
-    optimal: Array
+
+    @cached_property
+    def optimal(self) -> Array:
+        """[..., S, A]: every tied best action."""
+        v, rewards = self.v[..., None], self.mdp.rewards
+        if self.mdp.is_exact:
+            return self.q == v
+        gain, loss = (x.max((-2, -1), keepdims=True) for x in (rewards, -rewards))
+        return abs(self.q - v) <= TIE * _scale(v, gain, loss)
 
     @property
     def objective(self) -> Number:
@@ -61,17 +71,20 @@ def solve(mdp: MDP, horizon: int | None = None) -> Solution:
     >>> solve(figure2("3/5")).optimal_actions["s0"]
     ('left', 'right')
     """
-    if require_mdp(mdp).is_sparse and mdp.rewards.size > 4 * np.count_nonzero(mdp.available) + 1000:
+    if require_mdp(mdp).is_sparse and mdp.n_actions > 16 and mdp.n_actions > 2 * mdp.available.sum(-1).max():
         return _solve_by_slot(mdp, horizon)
     iteration = _Iteration(mdp)
-    iteration.run(horizon)
+    if horizon is None:
+        iteration.converge()
+    else:
+        iteration.step_back(checked_horizon(horizon))
+    if not (mdp.is_exact or math.isfinite(iteration.v.sum())):
+        raise Undefined("the values are beyond the range of floats: solve it exactly")
     shape = mdp.rewards.shape
     q = iteration.q.reshape(shape)
     if np.count_nonzero(mdp.available) < q.size:
         q[~mdp.available] = -np.inf
-    return Solution(
-        mdp, iteration.v.reshape(shape[:-1]), q, iteration.policy.reshape(shape), iteration.tied.reshape(shape)
-    )
+    return Solution(mdp, iteration.v.reshape(shape[:-1]), q, iteration.policy.reshape(shape))
 
 
 def _solve_by_slot(mdp: MDP, horizon: int | None) -> Solution:
@@ -81,19 +94,16 @@ def _solve_by_slot(mdp: MDP, horizon: int | None) -> Solution:
     pair = np.flatnonzero(slots)[np.searchsorted(np.flatnonzero(mdp.available), mdp.outcomes.pair)]
     names = Names(mdp.states, default_names("a", slots.shape[1]))
     fields = summarise(collect(slots.size, pair, *mdp.outcomes[2:]), slots, names) | names._asdict()
-    iteration = _Iteration(MDP.unchecked(**fields, gamma=mdp.gamma, start=mdp.start, terminals=mdp.terminals))
-    iteration.run(horizon)
-    shape = mdp.rewards.shape
-    tables = np.full(shape, -np.inf, mdp.rewards.dtype), zeros(shape, mdp.rewards), np.zeros(shape, bool)
-    for table, by_slot in zip(tables, (iteration.q, iteration.policy, iteration.tied)):
-        table[mdp.available] = by_slot[0][slots]
-    return Solution(mdp, iteration.v[0], *tables)
+    best = solve(MDP.unchecked(**fields, gamma=mdp.gamma, start=mdp.start, terminals=mdp.terminals), horizon)
+    q, policy = np.full(mdp.rewards.shape, -np.inf, mdp.rewards.dtype), zeros(mdp.rewards.shape, mdp.rewards)
+    q[mdp.available], policy[mdp.available] = best.q[slots], best.policy[slots]
+    return Solution(mdp, best.v, q, policy)
 
 
 def worst(mdp: MDP, horizon: int | None = None) -> Solution:
     """The worst values, V^min, and the actions that attain them."""
     best = solve(mdp.replace(rewards=-mdp.rewards), horizon)
-    return Solution(mdp, 0 - best.v, 0 - best.q, best.policy, best.optimal)
+    return Solution(mdp, 0 - best.v, 0 - best.q, best.policy)
 
 
 class _Iteration:
@@ -104,12 +114,14 @@ class _Iteration:
         self.rewards = mdp.rewards.reshape(-1, *mdp.rewards.shape[-2:])
         shape, dtype = self.rewards.shape, self.rewards.dtype
         self.available = mdp.available.reshape(shape)
-        self.v, self.q = np.empty(shape[:2], dtype), self.rewards.copy()
-        self.policy, self.tied = zeros(shape, self.rewards), np.empty(shape, bool)
+        self.v, self.q = np.empty(shape[:2], dtype), np.empty(shape, dtype)
+        self.policy, self.choice = zeros(shape, self.rewards), np.full(shape[:2], -1, np.int32)
         self.active = np.ones(shape[0], bool)
+        self._q_to_read = frozen(self.q.view())  # Read-only like the rewards, so one compiled loop takes either.
 
-    def improve(self, tolerance: float = TIE) -> bool:
-        arrays = self.q, self.rewards, self.available, self.policy, self.tied, self.v, self.active
+    def improve(self, tolerance: float = TIE, first: bool = False) -> bool:
+        q = self.rewards if first else self._q_to_read
+        arrays = q, self.rewards, self.available, self.policy, self.choice, self.v, self.active
         _improve.over_batch(*arrays, 0 if self.mdp.is_exact else tolerance)
         return bool(np.count_nonzero(self.active))
 
@@ -119,11 +131,10 @@ class _Iteration:
         self.active[:] = True
         return self.improve()
 
-    def run(self, horizon: int | None) -> None:
-        if horizon is None:
-            return self.converge()
+    def step_back(self, horizon: int) -> None:
+        self.q[:] = self.rewards
         self.improve()
-        for _ in range(checked_horizon(horizon) - 1):
+        for _ in range(horizon - 1):
             self.sweep()
 
     def look_ahead(self) -> None:
@@ -136,6 +147,7 @@ class _Iteration:
             self.active[:] = True
 
     def adopt(self, choice: Array) -> None:
+        self.choice.flat = choice
         self.policy.reshape(choice.size, -1)[np.arange(choice.size), choice.ravel()] = self.policy.flat[0] + 1
 
     def begin(self) -> None:
@@ -145,7 +157,7 @@ class _Iteration:
         if mdp.is_exact:
             with suppress(Undefined, OverflowError), np.errstate(all="ignore"):  # Then go on without a guess.
                 return self.adopt(solve(mdp.rounded).policy.argmax(-1))
-        self.improve()
+        self.improve(first=True)
         self.look_ahead()
 
     def converge(self) -> None:
@@ -159,43 +171,48 @@ class _Iteration:
             evaluate_into(mdp, policy, self.active, self.v, self.q, no_visits)
             if not self.improve(TIE if rounds < PATIENCE else TIE * 2 ** min(rounds - PATIENCE, 10)):
                 return
-            if rounds > 8 and not (mdp.is_exact or np.isfinite(self.v).all()):
-                raise Undefined("the values are beyond the range of floats: solve it exactly")
             if rounds == MAX_ROUNDS:
                 raise Undefined("policy iteration does not settle in floats at this γ: solve it exactly")
             self.look_ahead()
 
 
+def _scale(value: Any, gain: Any, loss: Any) -> Any:
+    """What a value's rounding error is relative to, given the largest reward and the largest loss.
+
+    Only rewards of both signs can cancel. Otherwise a tiny value is as accurate as a large one.
+    """
+    return abs(value) + np.maximum(np.minimum(gain, loss), 0.0)
+
+
 @kernel
 def _improve(
-    q: Array, rewards: Array, available: Array, policy: Array, tied: Array, v: Array, active: Array, tolerance: float
+    q: Array, rewards: Array, available: Array, policy: Array, choice: Array, v: Array, active: Array, tolerance: float
 ) -> None:
-    """Set v = max q, mark the actions tied for it, and move to the best one unless the policy takes a tied one."""
+    """Set v = max q, and move to the best action unless the `choice` so far (−1 for none) ties with it."""
     cases, states, actions = q.shape
     for b in range(cases):
         if not active[b]:
             continue
-        # Only rewards of both signs can cancel. Otherwise a tiny value is as accurate as a large one.
+        active[b] = measured = False
         gain = loss = 0.0
-        if tolerance:
-            for s in range(states):
-                for a in range(actions):
-                    gain, loss = max(gain, rewards[b, s, a]), max(loss, -rewards[b, s, a])
-        changed = False
         for s in range(states):
-            best, top = -1, q[b, s, 0]
+            top = -np.inf
             for a in range(actions):
-                better = available[b, s, a] & ((best < 0) | (q[b, s, a] > top))
-                best, top = a if better else best, q[b, s, a] if better else top
-            v[b, s] = top
-            bar = top - tolerance * (abs(top) + min(gain, loss)) if tolerance else top
-            content = False
-            for a in range(actions):
-                tied[b, s, a] = available[b, s, a] & (q[b, s, a] >= bar)
-                content |= tied[b, s, a] & bool(policy[b, s, a])
-            if not content:
-                changed = True
-                for a in range(actions):
-                    policy[b, s, a] *= 0
-                policy[b, s, best] += 1
-        active[b] = changed
+                if available[b, s, a]:
+                    top = max(top, q[b, s, a])
+            best, before = 0, True  # Counting, since a branch here could not be predicted.
+            for a in range(actions - 1):
+                before &= not (available[b, s, a] & (q[b, s, a] == top))
+                best += before
+            v[b, s], old = top, choice[b, s]
+            if old >= 0:
+                if old == best or not top > q[b, s, old]:
+                    continue
+                if tolerance:
+                    if not measured:
+                        gain, loss, measured = rewards[b].max(), -rewards[b].min(), True
+                    if not top - q[b, s, old] > tolerance * _scale(top, gain, loss):
+                        continue
+                policy[b, s, old] -= 1
+            policy[b, s, best] += 1
+            choice[b, s], active[b] = best, True

@@ -138,7 +138,7 @@ def _evaluate_small(
             for t in range(states):
                 lu[s, t] = 0.0
             for a in range(actions):
-                if policy[b, s, a] != 0:
+                if states <= 8 or policy[b, s, a] != 0:  # A short row costs less than a mispredicted branch.
                     weight = gamma * policy[b, s, a]
                     x[s] += policy[b, s, a] * rewards[m, s, a]
                     for t in range(states):

@@ -282,7 +282,7 @@ ENTRIES = (
     ECOACH.proved(
         "ecoach.theorem3-shifted",
         "§4.2, Theorem 3",
-        "With feedback 0 for the target's action and −1 for any other, that holds in every task, with value 0.",
+        "Under 0/−1 policy feedback, in any task, the target is the only policy that is optimal at every state.",
         reading="Episodes may end.",
     ),
     ECOACH.tested(
