@@ -13,9 +13,11 @@ from mdpcheck.models import (
     Rational,
     Softmax,
     Undefined,
+    backup,
     evaluate,
     figure2,
     from_rows,
+    greedy,
     linear_solve,
     optimal,
     policy_gradient,
@@ -24,8 +26,10 @@ from mdpcheck.models import (
     solve,
     to_rows,
     uniform,
+    worst,
 )
 from mdpcheck.models.arrays import is_exact, simplest
+from mdpcheck.models.values import checked_horizon, visitation
 
 P, R = np.full((2, 3, 2), 0.5), np.zeros((2, 3))
 FLOATS = MDP(P, R, 0.5)
@@ -183,3 +187,32 @@ def test_results_are_immutable():
     for result in solve(FLOATS), evaluate(FLOATS, uniform(FLOATS)), Softmax(R):
         with pytest.raises(AttributeError, match="cannot assign"):
             result.v = None
+
+
+def test_the_worst_values_take_a_horizon_up_to_the_limit():
+    assert (worst(figure2("3/4"), 1).objective, worst(figure2("3/4")).objective) == (4, 10)
+    assert checked_horizon(100_000) == 100_000
+
+
+def test_greedy_policies_scores_and_backups_take_batches():
+    mdps = random_mdps(3, 2, 3, family="terminating")
+    softmax, v = Softmax(mdps.rewards), mdps.rewards[..., 0]
+    assert (greedy(mdps, mdps.rewards) == np.eye(3)[mdps.rewards.argmax(-1)]).all()
+    assert softmax.scores(mdps)[2] == pytest.approx(Softmax(mdps.rewards[2]).scores(mdps[2]))
+    assert backup(mdps, v[:1])[2] == pytest.approx(backup(mdps[2], v[0]))
+
+
+def test_visits_do_not_depend_on_the_rewards():
+    mdp = from_rows([("a", "go", "end"), ("loop", "go", "loop", 1, 1)], 1)
+    assert visitation(mdp, uniform(mdp)).tolist() == [1, 0]
+
+
+def test_a_short_row_with_no_chance_of_ending_is_refused_as_it_stands():
+    with pytest.raises(InputError, match=r"sum to 0.5, not 1$"):
+        MDP([[[0.5], [1]]], [[0, 0]], 1, ends=[[0, 0.5]])
+    with pytest.raises(InputError, match=r"sum to 0.5, not 1$"):
+        from_rows([("s", "a", "s", 0.5)], 1)
+
+
+def test_a_table_keeps_long_whole_rewards_beside_floats():
+    assert from_rows([("s", "a", "s", 1, 2**60 + 1), ("s", "b", "s", 1, 0.5)], 0).rewards[0, 0] == 2**60 + 1
