@@ -147,7 +147,7 @@ class _Iteration:
             self.active[:] = True
 
     def adopt(self, choice: Array) -> None:
-        self.choice.flat = choice
+        self.choice[:] = choice.reshape(self.v.shape)
         self.policy.reshape(choice.size, -1)[np.arange(choice.size), choice.ravel()] = self.policy.flat[0] + 1
 
     def begin(self) -> None:
