@@ -21,7 +21,7 @@ def advantages(r, lam=1, discount=None, bootstraps=True, masks_trace=True, masks
         following[:-1] = r.values[1:]
     errors = r.rewards.astype(dtype) + d * following.astype(dtype) - r.values.astype(dtype)
     for i in reversed(range(len(r) - 1)):
-        errors[i] += d * lam * errors[i + 1] * (not (r.terminated[i] and masks_trace))
+        errors[i] += d * lam * errors[i + 1] * (not ((r.terminated[i] or r.truncated[i]) and masks_trace))
     return errors
 
 
@@ -93,11 +93,11 @@ BASELINES = {
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("baseline", BASELINES)
 def test_any_baseline_is_exact_in_every_scenario(baseline, dtype):
-    result = audit(estimator(*BASELINES[baseline], dtype=dtype), "all", seed=len(baseline))
+    result = audit(estimator(*BASELINES[baseline], dtype=dtype), ["all", "time-limit-batch"], seed=len(baseline))
     assert [(f.scenario, f.grade, f.causes, f.witness) for f in result.findings] == [
         (scenario, "exact", (), None) for scenario in SCENARIOS
     ]
-    assert [f.needs_exact_critic for f in result.findings] == [False, False, False, True, True]
+    assert [f.needs_exact_critic for f in result.findings] == [False, False, False, True, True, True]
 
 
 @pytest.mark.parametrize("averaged", [False, True])

@@ -5,13 +5,13 @@ import subprocess
 import sys
 import time
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 CLAIMS = """
 import os
-from pathlib import Path
 from mdpcheck.checkers import assume, at_most, claim
 from mdpcheck.models import evaluate, solve
 from beside import LIMIT
@@ -23,7 +23,8 @@ def small(mdp, policy):
 
 @claim
 def true(mdp, policy):
-    Path("started").touch()
+    with open("calls", "a") as calls:
+        calls.write(".")
     if os.environ.get("CHATTY"):
         print("chatter")
     return at_most(evaluate(mdp, policy).objective, solve(mdp).objective)
@@ -181,12 +182,11 @@ def wait_for(condition):
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_ctrl_c_reports_what_was_covered(run, jobs):
     command = [sys.executable, "-m", "mdpcheck.cli", "search", "claims.py:true", "--json", "--cases", "1000000000"]
-    with subprocess.Popen([*command, "--jobs", jobs], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits an ignored Ctrl-C.
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--jobs", jobs], preexec_fn=heed, **pipes) as process:
         try:
-            for _ in range(40):  # Each is at least one more case, and far more once the loops are compiled.
-                wait_for(Path("started").exists)
-                Path("started").unlink()
-                time.sleep(0.05)
+            wait_for(lambda: Path("calls").exists() and Path("calls").stat().st_size > 10_000)
             process.send_signal(signal.SIGINT)
             out, err = process.communicate(timeout=60)
         finally:
