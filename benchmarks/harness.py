@@ -38,7 +38,7 @@ def _once(entrant: Entrant) -> tuple[float, Any]:
     return (time.perf_counter() - started) / entrant.units, answer
 
 
-def measure(job: Job, turns: int = 5, seconds: float = 0.15) -> dict[str, float]:
+def measure(job: Job, turns: int = 4, seconds: float = 0.15) -> dict[str, float]:
     """Median seconds a unit. A first run compiles and checks the answers; then the entrants take turns."""
     entrants = {"mdpcheck": job.ours, **job.peers}
     answers = {name: _once(entrant)[1] for name, entrant in entrants.items()}

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, Number, frozen, zeros
-from .compiled import kernel, span
+from .compiled import kernel
 from .display import Displayed
 from .errors import InputError, Undefined
 from .mdp import MDP, default_names, require_mdp

@@ -17,6 +17,7 @@ from .climbing import Round, Tally, run_round
 
 MAX_JOBS = 256
 CONNECT_SECONDS = 10
+IDLE_SECONDS = 300  # A worker whose search was killed outright leaves after this long.
 
 
 def tallies(claim: Claim, rounds: Iterable[Round], jobs: int, cluster: str | None) -> Generator[Tally, None, None]:
@@ -47,7 +48,8 @@ def tallies(claim: Claim, rounds: Iterable[Round], jobs: int, cluster: str | Non
 def _local(workers: int) -> Iterator[tuple[Callable[..., Any], int]]:
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
+    ignoring_ctrl_c = signal.SIGINT, signal.SIG_IGN
+    pool = ProcessPoolExecutor(workers, timeout=IDLE_SECONDS, initializer=signal.signal, initargs=ignoring_ctrl_c)
     try:
         yield pool.submit, workers
     finally:
