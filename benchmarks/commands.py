@@ -1,14 +1,14 @@
 """Wall time and peak memory of whole commands, on usual inputs and on ones ten times as large."""
 
-import os
 import shlex
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+
+import mdpcheck.models
 
 HERE = Path(__file__).parent
 FILES = {
@@ -20,6 +20,8 @@ true, batched, large = claim(optimum), claim(optimum, batched=True), claim(optim
 """,
     "rule.py": """
 import numpy as np
+
+import mdpcheck.models
 def reinforce(rollout):
     paid = rollout.gamma**rollout.t * rollout.rewards
     same = (rollout.episode[:, None] == rollout.episode) & (rollout.t[:, None] <= rollout.t)
@@ -71,26 +73,38 @@ def random_table(states):
     return "\n".join(["from,action,to,probability,reward", *rows])
 
 
+# A child's peak memory starts at its parent's, so each command is started from a small, fresh process.
+METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(code, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def compiled_files():
+    return set(Path(mdpcheck.models.__file__).parent.rglob("*.nbc"))
+
+
 def run(command, folder):
-    """Seconds and megabytes."""
+    """Seconds and megabytes, of a run that compiled nothing."""
     arguments = [command] if command in FILES else ["-m", "mdpcheck.cli", *shlex.split(command)]
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
+    before = compiled_files()
+    report = subprocess.check_output([sys.executable, "-c", METER, sys.executable, *arguments], cwd=folder)
+    code, seconds, megabytes = map(float, report.split())
+    if code not in (0, 1):
         raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return (seconds, megabytes) if compiled_files() == before else run(command, folder)
 
 
 def table():
-    """Each command runs twice and the second run counts, since the first may compile."""
     yield "| Command | Seconds | Peak MB | Target |"
     yield "|---|---|---|---|"
     with tempfile.TemporaryDirectory() as folder:
         for name, text in (FILES | {f"table{n}.csv": random_table(n) for n in (5, 500, 5000, 50000)}).items():
             Path(folder, name).write_text(text)
         for command, target in COMMANDS.items():
-            _, (seconds, megabytes) = run(command, folder), run(command, folder)
+            seconds, megabytes = run(command, folder)
             goal = "" if target is None else f"{target} s{'' if seconds <= target else ', **missed**'}"
             shown = "every proof" if command in FILES else f"`{command}`"
             yield f"| {shown} | {seconds:.2f} | {megabytes:.0f} | {goal} |"
