@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdpcheck.checkers import Perturbed, Rewards, Table, assume, at_least, at_most, claim, equal
-from mdpcheck.models import Softmax, backup, evaluate, greedy, policy_gradient, solve
+from mdpcheck.models import backup, evaluate, greedy, solve
 
 SCOPE = {"states": (1, 4), "actions": (2, 3), "gamma": (0, 0.99), "families": "continuing"}
 
@@ -60,12 +60,6 @@ def the_optimum_of_a_sum_is_no_worse_than_average_for_either(mdp, other):
 def planning_in_a_near_model_loses_one_simulation_error(mdp, model):
     loss = solve(mdp).v - evaluate(mdp, solve(model).policy).v
     return at_most(loss, 0.05 * mdp.gamma / (1 - mdp.gamma) ** 2)
-
-
-@claim(**SCOPE)
-def the_gradient_is_smaller_than_the_gap(mdp, policy):
-    gradient = policy_gradient(mdp, Softmax.at(policy))
-    return at_most(abs(gradient).max(), solve(mdp).objective - evaluate(mdp, policy).objective + 0.01)
 
 
 @claim(**SCOPE)

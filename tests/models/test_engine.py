@@ -309,3 +309,23 @@ class TestUndiscounted:
 def test_values_beyond_floats_are_refused():
     with pytest.raises(Undefined, match="beyond the range of floats"):
         solve(MDP([[[1]]], [[1e308]], 0.9))
+
+
+def test_at_gamma_one_the_first_policy_is_safe_whatever_the_order_of_actions():
+    rows = [
+        ("idle", "pay", "idle", 1, -1),
+        ("idle", "wait", "idle"),
+        ("far", "pay", "far", 1, -1),
+        ("far", "wait", "idle", 1, -2),
+        ("last", "pay", "last", 1, -1),
+        ("last", "wait", "end", 1, -3),
+    ]
+    for order in (rows, rows[::-1]):
+        mdp = from_rows(order, 1)
+        assert dict(zip(mdp.states, solve(mdp).v)) == {"idle": 0, "far": -2, "last": -3}
+
+
+@pytest.mark.parametrize("mdp", both_types(figure2()))
+def test_a_batch_of_priors_serves_one_mdp(mdp):
+    priors = np.array([[[p, 1 - p], [1, 0], [1, 0]] for p in (0.25, 0.5)])
+    assert approximate(Softmax(np.zeros((3, 2)), prior=priors).probabilities(mdp)) == pytest.approx(priors)

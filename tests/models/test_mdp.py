@@ -165,3 +165,7 @@ def test_generators_refuse_nonsense():
         random_mdps(family=("acyclic", "continuing"))
     with pytest.raises(InputError, match="positive whole numbers"):
         random_mdps(states=0)
+
+
+def test_outcomes_are_indexed_by_their_pair():
+    assert MDP(P, R, 0.5).outcomes.first.tolist() == [0, 2, 3, 4, 6]
