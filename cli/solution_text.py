@@ -6,19 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..models import MDP, InputError, Solution, solve
+from ..models import Solution
 from ..models.files import Loaded
 from .output import number
 
 LISTED = 20  # Names in a sentence. The table and the JSON have them all.
-
-
-def finite_solution(model: MDP, horizon: int | None) -> Solution:
-    with np.errstate(all="ignore"):
-        solution = solve(model, horizon)
-    if not model.is_exact and not np.isfinite(solution.v).all():
-        raise InputError("the values are too large for floats: use --exact, or scale the rewards down")
-    return solution
 
 
 def solution_to_json(solution: Solution, loaded: Loaded, horizon: int | None) -> dict[str, Any]:

@@ -74,12 +74,13 @@ def solve(mdp: MDP, horizon: int | None = None) -> Solution:
     if require_mdp(mdp).is_sparse and mdp.n_actions > 16 and mdp.n_actions > 2 * mdp.available.sum(-1).max():
         return _solve_by_slot(mdp, horizon)
     iteration = _Iteration(mdp)
-    if horizon is None:
-        iteration.converge()
-    else:
-        iteration.step_back(checked_horizon(horizon))
-    if not (mdp.is_exact or math.isfinite(iteration.v.sum())):
-        raise Undefined("the values are beyond the range of floats: solve it exactly")
+    with np.errstate(over="ignore", invalid="ignore"):
+        if horizon is None:
+            iteration.converge()
+        else:
+            iteration.step_back(checked_horizon(horizon))
+        if not (mdp.is_exact or math.isfinite(iteration.v.sum())):
+            raise Undefined("the values are too large for floats: solve it exactly, or scale the rewards down")
     shape = mdp.rewards.shape
     q = iteration.q.reshape(shape)
     if np.count_nonzero(mdp.available) < q.size:

@@ -106,12 +106,13 @@ def _check_destination(out: Path) -> None:
 
 
 def _model(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    from ... import models
     from ...models.files import load_with_notes
-    from ..solution_text import finite_solution, solution_to_json, summary_lines
+    from ..solution_text import solution_to_json, summary_lines
 
     horizon, reading = options.get("horizon"), {key: value for key, value in options.items() if key != "horizon"}
     loaded = load_with_notes(name, default_gamma=1 if horizon else None, **reading)
-    solution = finite_solution(loaded.mdp, horizon)
+    solution = models.solve(loaded.mdp, horizon)
     notes = list(summary_lines(solution_to_json(solution, loaded, horizon), loaded))
     return {"name": name, "solution": solution, "notes": notes, "command": ["solve", name, *_flags(options)]}
 

@@ -23,13 +23,14 @@ def solve(
     json: Json = False,
 ) -> None:
     """Print an MDP's optimal values, and every optimal action."""
+    from ... import models
     from ...models.files import load_with_notes
-    from ..solution_text import finite_solution, solution_to_json, summary_lines
+    from ..solution_text import solution_to_json, summary_lines
 
     loaded = load_with_notes(
         mdp, gamma=gamma, start=start, exact=exact, layout=layout, default_gamma=1 if horizon else None
     )
-    result = solution_to_json(finite_solution(loaded.mdp, horizon), loaded, horizon)
+    result = solution_to_json(models.solve(loaded.mdp, horizon), loaded, horizon)
     if json:
         emit_json(result)
     else:  # The summary comes last, where it stays on the screen below a long table.

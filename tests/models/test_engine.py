@@ -307,7 +307,7 @@ class TestUndiscounted:
 
 
 def test_values_beyond_floats_are_refused():
-    with pytest.raises(Undefined, match="beyond the range of floats"):
+    with pytest.raises(Undefined, match="too large for floats"):
         solve(MDP([[[1]]], [[1e308]], 0.9))
 
 
