@@ -7,7 +7,7 @@ import pytest
 
 from mdpcheck.checkers import assume, at_most, claim, equal, less_than
 from mdpcheck.checkers.claims.judging import judge, judge_in_floats, one
-from mdpcheck.models import InputError, Rational, Undefined, UserCodeError, exact, figure2
+from mdpcheck.models import InputError, Rational, Undefined, UserCodeError, exact, figure2, random_mdps
 
 EXACT = figure2("1/2")
 TINY = Rational(1, 10**30)
@@ -149,3 +149,62 @@ def test_faults_name_the_claim():
 
 def test_a_whole_input_is_a_python_int():
     assert [type(one(np.array([1, x]), 1)) for x in (2, 0.5)] == [int, np.float64]
+
+
+def test_zero_over_zero_is_undefined_even_where_floats_would_not_notice():
+    noisy = claim(lambda mdp: at_most((mdp.gamma + 0.1 + 0.2 - 0.8 + 1e-17 * (not mdp.is_exact)) / (0 * mdp.gamma), 1))
+    assert judge(noisy, EXACT, {}) is None
+
+
+def in_floats_only(test):
+    return claim(lambda mdp, x, count, other: bool(float(mdp.gamma) and test(mdp, x, count, other)))
+
+
+CASE = {"x": exact([1, 1]), "count": 2, "other": EXACT}
+
+
+@pytest.mark.parametrize(
+    "turns_on_rounding",
+    [
+        lambda mdp, x, *_: mdp.gamma < 0.5,
+        lambda mdp, x, *_: mdp.rewards[0, 0] < 4,
+        lambda mdp, x, *_: x[0] < x[1],
+    ],
+)
+def test_a_truth_value_that_flips_with_the_last_digits_is_not_suspected(turns_on_rounding):
+    assert not judge(in_floats_only(turns_on_rounding), EXACT, CASE).breaks
+
+
+@pytest.mark.parametrize(
+    "false",
+    [
+        lambda mdp, x, count, other: abs(mdp.gamma - 0.5) + abs(x - 1).max() > 1e-13,
+        lambda mdp, x, count, other: count != 2 or other.gamma != 0.5,
+        lambda mdp, x, *_: assume(x[0] == x[1]),
+    ],
+)
+def test_a_truth_value_that_stays_false_is_suspected(false):
+    witness = judge(in_floats_only(false), EXACT, CASE)
+    assert (witness.breaks, witness.is_truth_value, bool(witness.inexact)) == (True, True, True)
+
+
+def test_a_clear_margin_needs_no_second_look_and_a_true_value_is_no_failure():
+    witness = judge(claim(lambda mdp: at_most(float(mdp.gamma) == 0.5, 0.5)), EXACT, {})
+    assert (witness.breaks, witness.is_truth_value) == (True, False)
+    assert not judge(in_floats_only(lambda *_: True), EXACT, CASE).breaks
+
+
+def test_a_fault_shows_a_small_case_and_an_assertion_gets_a_hint():
+    def asserting(mdp, x):
+        assert x[0] > 1
+
+    def message(function, mdp):
+        with pytest.raises(UserCodeError) as caught:
+            judge_in_floats(claim(function, name="c"), mdp, {"x": np.ones(1)})
+        return str(caught.value).splitlines()
+
+    small, large = (random_mdps(None, states, 1) for states in (12, 13))
+    lines = message(asserting, small)
+    assert lines[0] == f"the claim c raised on {small}. To state what must hold, return a comparison"
+    assert (lines[2], lines[-1]) == (f"  rewards = {small.rewards.tolist()}", "  x = [1.0]")
+    assert message(lambda mdp, x: x[5], large) == [f"the claim c raised on {large}"]
