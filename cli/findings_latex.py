@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..checkers import Witness
+from ..checkers.claims.comparisons import NEGATED
 from ..checkers.findings import Finding
 from .findings_text import conclusions, heading_text, paragraphs
 from .formulas import to_latex
 from .mdp_text import mdp_rows, start_text
 from .output import number, printable
-from .witness_text import NEGATED, columns_of, working_lines
+from .witness_text import columns_of, working_lines
 
 _TEXT = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}

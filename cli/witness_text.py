@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..checkers import Claim, Search, Witness
+from ..checkers.claims.comparisons import NEGATED
 from ..models import MDP
 from .mdp_text import heading, mdp_table
 from .output import number, say
-
-NEGATED = {"≤": ">", "<": "≥", "=": "≠"}
 
 
 def value_text(x: Any) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from ...models.arrays import Array, is_exact
 from ...models.errors import InputError
 
+NEGATED = {"≤": ">", "<": "≥", "=": "≠"}
 TOLERANCE = 1e-9  # In floats, sides this near, relative to their size, count as equal.
 SMALL = 1e-3  # Added to that size, so that rounding near 0 counts as equal too.
 

@@ -10,6 +10,7 @@ import numpy as np
 from ...models import MDP, InputError, Rational, UserCodeError, exact, from_rows
 from ...proofs.errors import ProofError, Undecided
 from ..claims.claim import Claim
+from ..claims.comparisons import NEGATED
 from ..claims.judging import Witness, arguments, judge
 from ..findings import Case, Entry, Evidence, Finding
 from ..verdicts import Verdict
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 CASES = 30  # On which a proved statement is evaluated,
 DRAWS = 3_000  # out of at most this many.
 GRIDS = (2, 4, 6, 12)  # Their numbers are multiples of 1/grid.
-NEGATED = {"≤": ">", "<": "≥", "=": "≠"}
 
 
 def task(gamma: Any, **states: Mapping[str, tuple[Any, Any]]) -> MDP:
