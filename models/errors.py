@@ -16,6 +16,10 @@ class Undefined(InputError):
     """The quantity asked for does not exist, such as the total reward of a loop that pays for ever."""
 
 
+class TooCostly(InputError):
+    """The answer needs more exact arithmetic than the limits allow."""
+
+
 class Inexact(TypeError):
     """An operation has no rational result, or would round one."""
 

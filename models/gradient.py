@@ -4,21 +4,25 @@
 ∇ρ_H = Σ_{t<H} γ^t E[score(s_t, a_t) Q_{H−t}(s_t, a_t)]
 """
 
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial, reduce
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 
-from .arrays import Array
-from .errors import InputError
+from . import rounding
+from .arrays import Array, row_sums
+from .bellman import bellman_solution, checked_horizon, discounted_occupancies, truncated_action_values
+from .errors import InputError, Undefined
 from .mdp import MDP
-from .policies import Softmax
-from .values import (
-    bellman_solution,
-    checked_horizon,
-    discounted_occupancies,
-    in_common_type,
-    truncated_action_values,
-)
+from .policies import Softmax, exact_policy, logit_gradient
+from .values import in_common_type
+
+Visits: TypeAlias = Callable[[MDP, Array], Iterable[Array]]  # (mdp, π) ↦ [d], or over a horizon each step's part of d
+Terms: TypeAlias = Callable[[MDP, Array, Array], Iterable[tuple[Array, Array]]]  # (mdp, π, rewards) ↦ pairs (d, Q)
 
 
 def policy_gradient(mdp: MDP, softmax: Softmax, horizon: int | None = None) -> Array:
@@ -30,11 +34,74 @@ def policy_gradient(mdp: MDP, softmax: Softmax, horizon: int | None = None) -> A
     """
     if not isinstance(softmax, Softmax):
         raise InputError("a gradient needs parameters: pass Softmax(theta), or Softmax.at(policy)")
-    mdp = in_common_type(mdp, softmax)
+    return sum_of_scores(in_common_type(mdp, softmax), softmax, horizon)
+
+
+def sum_of_scores(mdp: MDP, softmax: Softmax, horizon: int | None, visits: Visits | None = None) -> Array:
+    """The gradient's formula, with any `visits` in place of the discounted ones.
+
+    In floats, the result for the logits is right to nine digits of its length.
+    """
+    horizon = None if horizon is None else checked_horizon(horizon)
+    terms = partial(_terms, horizon=horizon, visits=visits)
+
+    def by_logit(mdp: MDP, policy: Array) -> Array:
+        return reduce(np.add, (logit_gradient(policy, d, q) for d, q in terms(mdp, policy, mdp.rewards)))
+
+    def exactly(exact: MDP, index: rounding.Index) -> Array:
+        return by_logit(exact, exact_policy(exact, softmax, index, policy.shape))
+
     policy = softmax.probabilities(mdp)
-    if horizon is None:
-        _, q, d = bellman_solution(mdp, policy, visits=True)
-        return softmax.weighted_score(policy, d, q)
-    q_to_go = list(islice(truncated_action_values(mdp, policy), checked_horizon(horizon)))
-    steps = zip(reversed(q_to_go), discounted_occupancies(mdp, policy))
-    return np.asarray(sum(softmax.weighted_score(policy, p_t, q) for q, p_t in steps))
+    with np.errstate(all="ignore"):
+        result = by_logit(mdp, policy)
+        if mdp.is_exact or (rounding.is_rough() and math.isfinite(result.sum())):
+            return softmax.by_parameter(result)
+        doubtful = np.ones(result.shape[:-2], bool) if visits else _is_short(mdp, result, horizon)
+        if doubtful.any():
+            part = rounding.select(mdp, doubtful)
+            sizes = terms(part, policy[doubtful], part.reward_sizes)
+            doubtful[doubtful.copy()] = ~_is_accurate(mdp, policy[doubtful], result[doubtful], sizes)
+        if doubtful.any() and horizon is None:
+            _retry_with_relative_values(mdp, policy, terms, result, doubtful)
+    rounding.finish_exactly(mdp, doubtful, exactly, result, "the gradient")
+    return softmax.by_parameter(result)
+
+
+def _terms(
+    mdp: MDP, policy: Array, rewards: Array, horizon: int | None, visits: Visits | None
+) -> Iterable[tuple[Array, Array]]:
+    if horizon is not None:
+        q_to_go = list(islice(truncated_action_values(mdp, policy, rewards), horizon))
+        return ((p_t, q) for q, p_t in zip(reversed(q_to_go), (visits or discounted_occupancies)(mdp, policy)))
+    if visits is None:
+        _, q, d = bellman_solution(mdp, policy, rewards, visits=True)
+        return [(d, q)]
+    (d,) = visits(mdp, policy)
+    return [(d, bellman_solution(mdp, policy, rewards, visits=False)[1])]
+
+
+def _is_short(mdp: MDP, gradient: Array, horizon: int | None) -> Array:
+    """Whether the gradient is short beside the most rounding that it could have."""
+    steps = rounding.most_steps(mdp.gamma, horizon)
+    most = 2 * rounding.relative_error(mdp) * mdp.largest_reward * steps * steps
+    length = np.sqrt(np.einsum("...sa,...sa->...", gradient, gradient))
+    return np.array(~((most < rounding.TOLERANCE * length) & (length < np.inf)))
+
+
+def _is_accurate(mdp: MDP, policy: Array, gradient: Array, sizes: Iterable[tuple[Array, Array]]) -> Array:
+    """An entry is d(s) π(a) Σ_b π(b) (Q(a) − Q(b)), so it takes on the rounding of Q from each pair of actions."""
+    likely = policy > 0.75  # For the others, 1 − π does not cancel.
+    pairs = policy * np.where(likely, row_sums(policy * ~likely)[..., None], 1 - policy)
+    error = 2 * rounding.relative_error(mdp) * np.max(sum(d * row_sums(pairs * q) for d, q in sizes), -1)
+    largest = abs(gradient).max((-2, -1))
+    return (error <= rounding.TOLERANCE * largest + rounding.UNDERFLOW) & (largest < np.inf)
+
+
+def _retry_with_relative_values(mdp: MDP, policy: Array, terms: Terms, result: Array, doubtful: Array) -> None:
+    for index in map(tuple, np.argwhere(doubtful).tolist()):
+        one = rounding.select(mdp, index)
+        ((d, _),) = terms(one, policy[index], one.rewards)
+        with suppress(Undefined):
+            q, sizes = rounding.relative_action_values(one, policy[index], int(d.argmax()))
+            result[index] = logit_gradient(policy[index], d, q)
+            doubtful[index] = not _is_accurate(one, policy[index], result[index], [(d, sizes)])

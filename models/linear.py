@@ -1,19 +1,22 @@
-"""Linear solves, with one back end for each number type."""
+"""Linear solves: a general one for either number type, and the exact solve of a Markov chain."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
 from flint import fmpq_mat
 
 from .arrays import Array, exact, from_flint, is_exact, to_flint
-from .errors import InputError, Undefined
+from .errors import InputError, TooCostly, Undefined
 
 Solver = Callable[[Array, bool], Array]  # (b, transposed) ↦ x
 
-ELIMINATED_STATES = 150  # Up to here elimination is quicker than any iteration.
-ROUNDING = 1e-15
 MAX_EXACT_UNKNOWNS = 3_000  # Of states that can all reach each other. Beyond it FLINT needs gigabytes.
+
+_work_left: ContextVar[list[float] | None] = ContextVar("work left", default=None)
 
 
 def linear_solve(matrix: Any, rhs: Any) -> Array:
@@ -23,17 +26,60 @@ def linear_solve(matrix: Any, rhs: Any) -> Array:
     array([4/3, 2/3], dtype=object)
     """
     a, b = np.asarray(matrix), np.asarray(rhs)
-    if b.ndim < a.ndim:
-        return linear_solve(a, b[..., None])[..., 0]
+    is_vector = b.ndim < a.ndim
+    columns = b[..., None] if is_vector else b
     try:
-        if not (is_exact(a) or is_exact(b)):
-            return np.linalg.solve(a, b)
-        if a.ndim > 2:
-            return np.stack([linear_solve(*system) for system in zip(a, b, strict=True)])
-        a_flint, b_flint = (fmpq_mat(to_flint(exact(x)).tolist()) for x in (a, b))
-        return from_flint(np.array(a_flint.solve(b_flint).tolist(), object))
+        batch = np.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
+        fits = a.shape[-2] == a.shape[-1] == columns.shape[-2]
+    except (ValueError, IndexError):
+        fits = False
+    if not fits:
+        raise InputError(f"linear_solve needs [..., N, N] with [..., N] or [..., N, K]; got {a.shape} and {b.shape}")
+    try:
+        x = (
+            _solve_exactly(exact(a), exact(columns), batch)
+            if is_exact(a) or is_exact(b)
+            else np.linalg.solve(a, columns)
+        )
     except (ZeroDivisionError, np.linalg.LinAlgError) as error:
         raise Undefined(f"the linear system has no single solution: {error}") from None
+    return x[..., 0] if is_vector else x
+
+
+def _solve_exactly(a: Array, b: Array, batch: tuple[int, ...]) -> Array:
+    a, b = (np.broadcast_to(to_flint(x), batch + x.shape[-2:]) for x in (a, b))
+    x = np.empty(b.shape, object)
+    for case in np.ndindex(batch):
+        _charge_solve(len(b[case]), a[case].ravel(), b[case].ravel())
+        x[case] = fmpq_mat(a[case].tolist()).solve(fmpq_mat(b[case].tolist())).tolist()
+    return from_flint(x)
+
+
+@contextmanager
+def limited_work(limit: float) -> Iterator[None]:
+    """Within this block, exact solves and products raise `TooCostly` before they pass the limit. See `charge`."""
+    token = _work_left.set([limit])
+    try:
+        yield
+    finally:
+        _work_left.reset(token)
+
+
+def charge(count: int, numbers: Array) -> None:
+    """Count that many operations on FLINT rationals like these. The unit is about a nanosecond."""
+    if (left := _work_left.get()) is not None:
+        bits = max((x.height_bits() for x in numbers.tolist()), default=0)
+        left[0] -= count * (1_000 + bits**1.4 / 10)  # Reducing a fraction costs a little more than its length.
+        if left[0] < 0:
+            raise TooCostly("exact arithmetic would take too long")
+
+
+def _charge_solve(size: int, entries: Array, rhs: Array) -> None:
+    """The answer has about `size` times the digits of an entry, and each word of it costs one pass over the matrix."""
+    if (left := _work_left.get()) is not None:
+        entry_bits, rhs_bits = (max((x.height_bits() for x in part.tolist()), default=0) for part in (entries, rhs))
+        left[0] -= size * len(rhs) * (size * entry_bits + rhs_bits) / 4
+        charge(len(entries) + 10 * len(rhs), rhs)
 
 
 def flint_matrix(shape: tuple[int, int], rows: Array, columns: Array, values: Array) -> fmpq_mat:
@@ -49,6 +95,7 @@ def flint_column(values: Array) -> fmpq_mat:
 
 
 def _solve_block(rows: Array, columns: Array, weights: Array, b: Array) -> list[Any]:
+    _charge_solve(len(b), weights, b)
     matrix = flint_matrix((len(b), len(b)), rows, columns, weights)
     for k in range(len(b)):
         matrix[k, k] -= 1
@@ -81,76 +128,28 @@ def exact_chain_solver(size: int, rows: Array, columns: Array, weights: Array) -
     return solve
 
 
-def _blocks(size: int, source: Array, target: Array) -> list[list[int]]:
-    from graphlib import TopologicalSorter
-
+def strong_components(size: int, source: Array, target: Array) -> Array:
+    """A label from 0 up for each state, which two share if these edges lead from each to the other."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     graph = coo_array((np.ones(len(source)), (source, target)), shape=(size, size))
-    count, label = connected_components(graph, connection="strong")
+    return connected_components(graph, connection="strong")[1]
+
+
+def _blocks(size: int, source: Array, target: Array) -> list[list[int]]:
+    label = strong_components(size, source, target)
+    count = label.max() + 1
     members: list[list[int]] = [[] for _ in range(count)]
     for state, block in enumerate(label.tolist()):
         members[block].append(state)
     if (largest := max(map(len, members))) > MAX_EXACT_UNKNOWNS:
-        raise InputError(
+        raise TooCostly(
             f"{largest:,} states can all reach each other, and exact arithmetic is limited to "
-            f"{MAX_EXACT_UNKNOWNS:,} such states. Use floats."
+            f"{MAX_EXACT_UNKNOWNS:,} such states"
         )
     order: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(range(count), ()))
     crossing = label[source] != label[target]
     for block, needed in zip(label[source[crossing]].tolist(), label[target[crossing]].tolist()):
         order.add(block, needed)
     return [members[block] for block in order.static_order()]
-
-
-def float_chain_solver(chain: Any, gamma: float) -> Solver:
-    """Solves (I − γ·chain) x = b for a dense or scipy.sparse `chain` whose rows sum to at most 1."""
-
-    def solve(b: Array, transposed: bool) -> Array:
-        m = chain.T if transposed else chain
-        x = _iterate(m, gamma, b) if len(b) > ELIMINATED_STATES else None
-        return _eliminate(gamma * m, b) if x is None else x
-
-    return solve
-
-
-def _iterate(chain: Any, gamma: float, b: Array) -> Array | None:
-    """A chain that mixes quickly needs only a few products. None if this one does not.
-
-    It repeats x ← b + γMx, and now and then adds the multiple of the slowest mode that cancels the mean residual.
-    The answer is kept only if each equation holds to rounding, which is all that elimination promises.
-    """
-    mode = chain @ (chain @ np.ones(len(b)))
-    onward = gamma * (chain @ mode)
-    if not (leak := (mode - onward).sum()) > 0:
-        return None
-    steps = 1 if isinstance(chain, np.ndarray) else 8  # Between checks, which cost as much as a sparse product.
-    x, sizes = np.zeros(len(b)), [np.inf] * 4
-    residual = b
-    while (size := float(abs(residual).max())) < 0.92 ** (4 * steps) * sizes[-4]:
-        sizes.append(size)
-        x = x + residual + residual.sum() / leak * onward
-        for _ in range(steps - 1):
-            x = b + gamma * (chain @ x)
-        residual = b + gamma * (chain @ x) - x
-        if abs(residual).max() <= 2 * ROUNDING * abs(x).max():
-            slack = ROUNDING * (abs(b) + abs(x))
-            if (abs(residual) <= slack).all() or (abs(residual) <= slack + ROUNDING * (chain @ abs(x))).all():
-                return x
-    return None
-
-
-def _eliminate(chain: Any, b: Array) -> Array:
-    """Elimination with no row exchanges, which keeps tiny values accurate beside large ones."""
-    if isinstance(chain, np.ndarray):
-        from scipy.linalg.lapack import dgetrf, dgetrs
-
-        # The transpose is dominant by columns, so LAPACK's pivoting leaves it alone.
-        lu, pivots, _ = dgetrf((np.eye(len(b)) - chain).T, overwrite_a=True)
-        return dgetrs(lu, pivots, b, trans=1)[0]
-    from scipy.sparse import eye_array
-    from scipy.sparse.linalg import splu
-
-    matrix = (eye_array(len(b)) - chain).tocsc()
-    return splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve(b)

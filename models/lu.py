@@ -1,15 +1,23 @@
-"""LU factors of a small matrix that is dominant by rows, as I − γP is, and so needs no pivoting.
+"""LU factors of I − γP by the method of Grassmann, Taksar and Heyman (1985), which never subtracts.
 
-These loops are compiled into their caller: for a batch of small systems they beat a LAPACK call each.
-They work in place. L has a unit diagonal, and the diagonal of `lu` holds 1/U[k, k].
+Plain elimination forms each pivot as 1 − (the chance of returning), which cancels when the chain rarely ends. Here
+the pivot is the sum of the chances of leaving instead, so every entry of the factors keeps its relative accuracy.
+
+`lu` is [S, S + 1]. It begins as −γP, with a last column of minus the chance of stopping; its diagonal is not read.
+It ends as L below the diagonal, U above it, and 1/U[k, k] on it. These loops are compiled into their caller: for a
+batch of small systems they beat a LAPACK call each.
 """
+
+import math
 
 from .arrays import Array
 from .compiled import span
 
+LEAST_PIVOT = 1e-280  # Below this, terms that underflowed could matter, so the results are made NaN.
+
 
 def factor(lu: Array) -> None:
-    size = len(lu)
+    size, width = lu.shape
     for s in range(size):
         for block in range(s // 4):  # Four pivot rows at once, for a quarter of the passes over row s.
             k = 4 * block
@@ -18,13 +26,17 @@ def factor(lu: Array) -> None:
             f2 = (lu[s, k + 2] - f0 * lu[k, k + 2] - f1 * lu[k + 1, k + 2]) * lu[k + 2, k + 2]
             f3 = (lu[s, k + 3] - f0 * lu[k, k + 3] - f1 * lu[k + 1, k + 3] - f2 * lu[k + 2, k + 3]) * lu[k + 3, k + 3]
             lu[s, k], lu[s, k + 1], lu[s, k + 2], lu[s, k + 3] = f0, f1, f2, f3
-            for t in span(k + 4, size):
-                lu[s, t] -= f0 * lu[k, t] + f1 * lu[k + 1, t] + f2 * lu[k + 2, t] + f3 * lu[k + 3, t]
+            if size < 64 or f0 + f1 + f2 + f3 != 0:  # A large chain is mostly zeros.
+                for t in span(k + 4, width):
+                    lu[s, t] -= f0 * lu[k, t] + f1 * lu[k + 1, t] + f2 * lu[k + 2, t] + f3 * lu[k + 3, t]
         for k in span(s - s % 4, s):
             f0 = lu[s, k] = lu[s, k] * lu[k, k]
-            for t in span(k + 1, size):
+            for t in span(k + 1, width):
                 lu[s, t] -= f0 * lu[k, t]
-        lu[s, s] = 1 / lu[s, s]
+        leaving = 0.0
+        for t in span(s + 1, width):
+            leaving -= lu[s, t]
+        lu[s, s] = 1 / leaving if leaving > LEAST_PIVOT else math.nan
 
 
 def substitute(lu: Array, x: Array) -> None:

@@ -16,10 +16,11 @@ from flint import fmpq_mat
 
 from . import validation
 from .arrays import Array, Number, approximate, frozen, is_exact, row_sums, scatter_sum, simplest, to_flint
+from .discounts import exact_discount, float_discount
 from .display import Displayed
 from .errors import InputError
 from .linear import flint_matrix
-from .outcomes import Outcomes, from_dense
+from .outcomes import Outcomes, cancelled, dense_mean_rewards, from_dense
 from .rational import permit_rounding
 
 DENSE_STATES = 150
@@ -89,7 +90,7 @@ class MDP(Displayed):
             gamma=validation.discount(gamma, as_exact),
             transitions=going_on,
             ends=row_sums(ending),
-            rewards=row_sums((going_on + ending) * paid) if detailed else paid[..., 0].copy(),
+            rewards=dense_mean_rewards(going_on + ending, paid) if detailed else paid[..., 0].copy(),
             start=validation.start_array(start, rows.shape[:-2], names.states, as_exact),
             available=offered,
             **names._asdict(),
@@ -169,6 +170,24 @@ class MDP(Displayed):
         detail = self._by_successor or (self.ends[..., None], self.rewards[..., None])
         return from_dense(self.transitions, *detail)
 
+    @cached_property
+    def reward_sizes(self) -> Array:
+        """[..., S, A]: the mean of |reward|, which the rounding of a float mean reward is relative to."""
+        if self.is_sparse:
+            o = self.outcomes
+            sizes = scatter_sum(o.pair, o.probability * abs(o.reward), self.rewards.size).reshape(self.rewards.shape)
+        elif self._by_successor and self._by_successor[1].shape[-1] > 1:
+            ending, paid = self._by_successor
+            sizes = row_sums((self.transitions + ending) * abs(paid))
+        else:
+            return frozen(abs(self.rewards))
+        return frozen(np.where(cancelled(self.rewards, sizes), abs(self.rewards), sizes))
+
+    @cached_property
+    def largest_reward(self) -> float:
+        """Of `reward_sizes`, over the whole batch."""
+        return float(self.reward_sizes.max())
+
     def _fields(self) -> dict[str, Any]:
         stored = ("outcomes", "is_sparse") if self.is_sparse else ("transitions", "_by_successor")
         return {name: getattr(self, name) for name in (*_SHARED, "rewards", "ends", "start", "available", *stored)}
@@ -231,11 +250,19 @@ class MDP(Displayed):
         o = self.outcomes
         return bool((o.reward != o.reward[o.first[o.pair]]).any())
 
-    def _converted(self, convert: Callable[[Any], Array]) -> dict[str, Any]:
+    def negated(self) -> "MDP":
+        """The MDP in which every outcome pays the opposite."""
+        fields = self._fields() | {"rewards": -self.rewards}
+        if self.is_sparse:
+            fields["outcomes"] = self.outcomes._replace(reward=-self.outcomes.reward)
+        elif self._by_successor:
+            fields["_by_successor"] = self._by_successor[0], -self._by_successor[1]
+        return MDP.unchecked(**fields)
+
+    def _converted(self, convert: Callable[[Any], Array], gamma: Number) -> dict[str, Any]:
         fields = self._fields()
         del fields["is_exact"]
-        fields.update({name: convert(fields[name]) for name in _NUMBERS if name in fields})
-        fields["gamma"] = convert(self.gamma)[()]
+        fields.update({name: convert(fields[name]) for name in _NUMBERS if name in fields}, gamma=gamma)
         if self.is_sparse:
             o = self.outcomes
             fields["outcomes"] = o._replace(probability=convert(o.probability), reward=convert(o.reward))
@@ -246,7 +273,7 @@ class MDP(Displayed):
     @cached_property
     def rounded(self) -> "MDP":
         """The nearest float MDP, for a guess that is then checked exactly. Others call `to_float`."""
-        return MDP.unchecked(**self._converted(approximate)) if self.is_exact else self
+        return MDP.unchecked(**self._converted(approximate, float_discount(self.gamma))) if self.is_exact else self
 
     def to_float(self) -> "MDP":
         permit_rounding()
@@ -256,7 +283,10 @@ class MDP(Displayed):
         """Each float becomes the simple fraction that it rounds, or else its decimal. Rows then sum to 1."""
         if self.is_exact:
             return self
-        fields = self._converted(simplest)
+        if not (self.is_sparse or self.batch_shape):  # As a table, so that its zeros cost nothing.
+            table = {name: x for name, x in self._fields().items() if name not in ("transitions", "_by_successor")}
+            return MDP.unchecked(**table, outcomes=self.outcomes, is_sparse=True).to_exact()
+        fields = self._converted(simplest, exact_discount(self.gamma))
         fields["start"] = validation.start_array(fields["start"], self.start.shape, self.states, True)
         names = validation.Names(self.states, self.actions)
         if self.is_sparse:

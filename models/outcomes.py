@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, approximate, is_exact, row_sums, scatter_sum, simplest
+
+CANCELLED = 1e-6  # A float mean this small beside its terms has fewer than ten digits left, so it is taken exactly.
 
 
 class Outcomes(NamedTuple):
@@ -41,3 +43,27 @@ def from_dense(going_on: Array, ending: Array, rewards: Array) -> Outcomes:
     successor = column % states if ending.shape[-1] == states > 1 else column
     reward = rewards.reshape(states * actions, -1)[pair, successor % rewards.shape[-1]]
     return collect(states * actions, pair, successor, mass[pair, column], reward, column >= states)
+
+
+def mean_rewards(o: Outcomes, pairs: int) -> Array:
+    """Σ probability·reward for each pair. A fair bet comes to exactly 0 in floats too."""
+    terms = o.probability * o.reward
+    means = scatter_sum(o.pair, terms, pairs)
+    if not is_exact(means) and (lost := cancelled(means, scatter_sum(o.pair, abs(terms), pairs))).any():
+        own = lost[o.pair]
+        exact_terms = simplest(o.probability[own]) * simplest(o.reward[own])
+        means[lost] = approximate(scatter_sum(o.pair[own], exact_terms, pairs)[lost])
+    return means
+
+
+def dense_mean_rewards(probability: Array, reward: Array) -> Array:
+    """The same, from two arrays [..., S, A, S]."""
+    terms = probability * reward
+    means = row_sums(terms)
+    if not is_exact(means) and (lost := cancelled(means, row_sums(abs(terms)))).any():
+        means[lost] = approximate(row_sums(simplest(probability[lost]) * simplest(reward[lost])))
+    return means
+
+
+def cancelled(means: Array, sizes: Array) -> Array:
+    return abs(means) < CANCELLED * sizes

@@ -8,13 +8,30 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from flint import arb
 
-from .arrays import Array, approximate, distributions, is_exact, like, numeric, one_hot, refuse, row_sums
+from .arrays import (
+    Array,
+    approximate,
+    distributions,
+    from_flint,
+    is_exact,
+    like,
+    numeric,
+    one_hot,
+    refuse,
+    row_sums,
+    simplest,
+)
 from .compiled import kernel
-from .errors import Inexact, InputError
+from .errors import Inexact, InputError, TooCostly
 from .mdp import MDP
 from .primitives import stacked
+from .undiscounted import endless_states
 from .validation import Names
+
+LEAST_CHANCE = 1e-300  # Where this stands in for a smaller chance and matters, the solvers give up on floats.
+MAX_LOGIT_GAP = 10_000  # An exact weight of e^−10000 has 14,000 bits. A smaller one counts as 0.
 
 
 def uniform(mdp: MDP) -> Array:
@@ -66,7 +83,7 @@ class Softmax:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None:
-                object.__setattr__(self, name, numeric(value, name, is_exact(value)))
+                object.__setattr__(self, name, numeric(value, name, is_exact(value)).copy())
         if self.features is not None and (self.features.ndim < 3 or self.features.shape[-1:] != self.theta.shape[-1:]):
             raise InputError(
                 "features must be [..., states, actions, D] with theta [..., D]; "
@@ -79,18 +96,18 @@ class Softmax:
         shape = np.shape(policy)
         return Softmax(np.zeros(shape if features is None else shape[:-2] + np.shape(features)[-1:]), features, policy)
 
-    def _logits(self) -> Array:
+    def logits(self) -> Array:
         if self.features is None:
             return self.theta
         return (self.features @ self.theta[..., None, :, None])[..., 0]
 
     @property
     def is_rational(self) -> bool:
-        logits = self._logits()
+        logits = self.logits()
         return bool((logits == logits[..., :1]).all())
 
     def probabilities(self, mdp: MDP) -> Array:
-        logits = self._logits()
+        logits = self.logits()
         _check_shape(mdp, logits, "theta" if self.features is None else "the features' table")
         prior = None if self.prior is None else checked_policy(mdp, self.prior)
         batch = max(logits.shape[:-2], mdp.batch_shape, () if prior is None else prior.shape[:-2], key=len)
@@ -103,9 +120,12 @@ class Softmax:
         sound = np.ones(len(policy), bool)
         if prior is not None:
             logits = logits + np.log(stacked(np.where(prior > 0, prior, 1), batch, 2))
-        _softmax.over_batch(logits, stacked(mdp.available if prior is None else prior > 0, batch, 2), policy, sound)
+        allowed = stacked(mdp.available if prior is None else prior > 0, batch, 2)
+        _softmax.over_batch(logits, allowed, policy, sound)
         if not sound.all():
             raise InputError("theta and the features must be finite")
+        if mdp.gamma == 1:  # An action whose chance underflows may still be the only way to end.
+            np.maximum(policy, LEAST_CHANCE * (allowed & (logits > -np.inf)), out=policy)
         return policy.reshape(batch + logits.shape[-2:])
 
     def scores(self, mdp: MDP) -> Array:
@@ -116,19 +136,47 @@ class Softmax:
         features = like(np.eye(pairs).reshape(*policy.shape[-2:], pairs) if tabular else self.features, policy)
         return features - (policy[..., None] * features).sum(-2, keepdims=True)
 
-    def weighted_score(self, policy: Array, visits: Array, q: Array) -> Array:
-        """Σ_s visits(s) Σ_a π(a | s) score(s, a) q(s, a), shaped like θ. `policy` is `probabilities(mdp)`."""
-        batch = policy.shape[:-2]
-        flat = stacked(policy, batch, 2)
-        by_logit = np.empty_like(flat)
-        _logit_gradient.over_batch(flat, stacked(visits, batch, 1), stacked(q, batch, 2), by_logit)
-        by_logit = by_logit.reshape(policy.shape)
+    def by_parameter(self, by_logit: Array) -> Array:
+        """The chain rule, from a gradient with respect to the logits, [..., S, A], to one shaped like θ."""
         if self.features is None:
             return by_logit
-        features = like(self.features, policy)
-        return (by_logit.reshape(*batch, 1, -1) @ features.reshape(*features.shape[:-3], -1, features.shape[-1]))[
-            ..., 0, :
-        ]
+        features = like(self.features, by_logit)
+        flat = by_logit.reshape(*by_logit.shape[:-2], 1, -1)
+        return (flat @ features.reshape(*features.shape[:-3], -1, features.shape[-1]))[..., 0, :]
+
+
+def logit_gradient(policy: Array, visits: Array, q: Array) -> Array:
+    """Σ_s visits(s) Σ_a π(a | s) score(s, a) q(s, a), for the tabular softmax that equals `policy`."""
+    batch = policy.shape[:-2]
+    flat = stacked(policy, batch, 2)
+    result = np.empty_like(flat)
+    _logit_gradient.over_batch(flat, stacked(visits, batch, 1), stacked(q, batch, 2), result)
+    return result.reshape(policy.shape)
+
+
+def exact_policy(mdp: MDP, policy: Any, index: tuple[int, ...] = (), shape: tuple[int, ...] = ()) -> Array:
+    """Case `index` of a policy whose batch has this `shape`, in rationals, for one exact MDP.
+
+    A softmax gets 53 bits of each weight, also of those that are too small for floats.
+    """
+
+    def case(x: Array) -> Array:
+        return np.broadcast_to(x, shape or x.shape)[index]
+
+    if not isinstance(policy, Softmax):
+        weights = simplest(case(np.asarray(policy)))
+        return weights / row_sums(weights)[:, None]
+    prior = uniform(mdp) if policy.prior is None else simplest(case(policy.prior))
+    logits = np.where(prior > 0, case(approximate(policy.logits())), -np.inf)
+    gaps = logits.max(-1, keepdims=True) - logits
+    kept = gaps <= MAX_LOGIT_GAP
+    if mdp.gamma == 1 and (endless_states(mdp, kept) != endless_states(mdp, gaps < np.inf)).any():
+        raise TooCostly(f"episodes end only by actions whose logits are more than {MAX_LOGIT_GAP:,} below the best")
+    weights = prior * kept * from_flint(_exp(-np.where(kept, gaps, 0)))
+    return weights / row_sums(weights)[:, None]
+
+
+_exp = np.frompyfunc(lambda x: arb(x).exp().mid().fmpq(), 1, 1)
 
 
 @kernel

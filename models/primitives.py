@@ -7,13 +7,17 @@
 Small float MDPs run in a compiled loop, large ones on BLAS or scipy.sparse, and exact ones on FLINT.
 """
 
+from typing import Any
+
 import numpy as np
 from flint import fmpq
 
-from .arrays import Array, exact, from_flint, to_flint
+from .arrays import Array, exact, from_flint, row_sums, to_flint
 from .compiled import kernel
+from .discounts import stopping_chance
 from .errors import InputError
-from .linear import Solver, exact_chain_solver, flint_column, float_chain_solver
+from .float_chains import float_chain_solver
+from .linear import Solver, charge, exact_chain_solver, flint_column
 from .lu import factor, substitute, substitute_transposed
 from .mdp import MDP
 
@@ -39,10 +43,11 @@ def expect(mdp: MDP, x: Array) -> Array:
     """[..., S] ↦ [..., S, A]"""
     shape = mdp.rewards.shape[-2:]
     if _by_outcome(mdp, x, 1):
-        if mdp.flint_matrix is not None:
-            return from_flint((mdp.flint_matrix * flint_column(to_flint(x))).entries()).reshape(shape)
         pair, successor, probability = mdp.going_on
-        return _scatter_products(pair, probability, to_flint(x)[successor], mdp.rewards.size).reshape(shape)
+        charge(len(pair) // (1 if mdp.flint_matrix is None else 100) + 4 * mdp.rewards.size, x := to_flint(x))
+        if mdp.flint_matrix is not None:  # It reduces each sum once, and not each term.
+            return from_flint((mdp.flint_matrix * flint_column(x)).entries()).reshape(shape)
+        return _scatter_products(pair, probability, x[successor], mdp.rewards.size).reshape(shape)
     if mdp.batch_shape:
         product = (mdp.matrix @ x[..., None])[..., 0]
     else:
@@ -54,7 +59,8 @@ def push(mdp: MDP, weights: Array) -> Array:
     """[..., S, A] ↦ [..., S]"""
     if _by_outcome(mdp, weights, 2):
         pair, successor, probability = mdp.going_on
-        return _scatter_products(successor, probability, to_flint(weights).ravel()[pair], mdp.n_states)
+        charge(len(pair) + 4 * mdp.rewards.size, weights := to_flint(weights).ravel())
+        return _scatter_products(successor, probability, weights[pair], mdp.n_states)
     if mdp.batch_shape:
         return (weights.reshape(*weights.shape[:-2], 1, -1) @ mdp.matrix)[..., 0, :]
     return (weights.reshape(-1, mdp.rewards.size) @ mdp.matrix).reshape(weights.shape[:-1])
@@ -75,22 +81,26 @@ def stacked(x: Array, batch: tuple[int, ...], axes: int) -> Array:
     return x.reshape(-1, *core)
 
 
-def evaluate_into(mdp: MDP, policy: Array, active: Array, v: Array, q: Array, d: Array) -> None:
+def evaluate_into(mdp: MDP, rewards: Array, policy: Array, active: Array, v: Array, q: Array, d: Array) -> None:
     """Fill v [B, S], q [B, S, A] and d [B, S] for the `active` ones of B policies [B, S, A].
 
-    `mdp` is one MDP or B of them. Where d is [B, 0] it is not computed. I − γP_π must be invertible.
+    `mdp` is one MDP or B of them, and pays `rewards`. Where d is [B, 0] it is not computed. A row of zeros in a
+    policy stops there. Every path must stop or end; floats that cannot hold the answer give NaN or infinity.
     """
+    states, actions = policy.shape[1:]
+    rewards = rewards.reshape(-1, states, actions)
     if not mdp.is_exact and is_small(mdp):
-        states, actions = policy.shape[1:]
-        model = mdp.transitions.reshape(-1, states, actions, states), mdp.rewards.reshape(-1, states, actions)
-        run = _evaluate_small.over_batch if len(model[0]) > 1 else _evaluate_small
-        run(*model, mdp.start.reshape(-1, states), mdp.gamma, policy, active, v, q, d)
+        model = mdp.transitions.reshape(-1, states, actions, states), mdp.ends.reshape(rewards.shape), rewards
+        run = _evaluate_small.over_batch if len(rewards) > 1 else _evaluate_small
+        run(
+            *model, mdp.start.reshape(-1, states), float(mdp.gamma), stopping_chance(mdp.gamma), policy, active, v, q, d
+        )
         return
     for b in np.flatnonzero(active):
-        one = mdp[np.unravel_index(b, mdp.batch_shape)] if mdp.batch_shape else mdp
+        one, paid = (mdp[np.unravel_index(b, mdp.batch_shape)], rewards[b]) if mdp.batch_shape else (mdp, rewards[0])
         solve = _chain_solver(one, policy[b])
-        v[b] = solve((policy[b] * one.rewards).sum(-1), False)
-        q[b] = backup(one, v[b])
+        v[b] = solve(row_sums(policy[b] * paid), False)
+        q[b] = paid + one.gamma * expect(one, v[b])
         if d.size:
             d[b] = solve(one.start, True)
 
@@ -103,23 +113,31 @@ def _chain_solver(mdp: MDP, policy: Array) -> Solver:
         taken = np.flatnonzero(weights.astype(bool)[pair])
         pair = pair[taken]
         return exact_chain_solver(size, pair // mdp.n_actions, successor[taken], weights[pair] * probability[taken])
+    ending = np.where(row_sums(policy) > 0, row_sums(policy * mdp.ends), 1)
+    return float_chain_solver(_float_chain(mdp, policy), mdp.gamma, stopping_chance(mdp.gamma) + mdp.gamma * ending)
+
+
+def _float_chain(mdp: MDP, policy: Array) -> Any:
+    """P_π, dense or scipy.sparse as the MDP's own matrix is."""
     pairs = np.flatnonzero(policy)
     rows, weights = pairs // mdp.n_actions, policy.ravel()[pairs]
-    if len(pairs) == size and (weights == 1).all():  # One action a state: leave the other rows unread.
-        return float_chain_solver(mdp.matrix[pairs], mdp.gamma)
+    if len(pairs) == mdp.n_states and (weights == 1).all():
+        return mdp.matrix[pairs]  # One action a state: leave the other rows unread.
     if isinstance(mdp.matrix, np.ndarray):
-        return float_chain_solver((policy[:, None, :] @ mdp.transitions)[:, 0], mdp.gamma)
+        return (policy[:, None, :] @ mdp.transitions)[:, 0]
     from scipy.sparse import csr_array
 
-    return float_chain_solver(csr_array((weights, (rows, pairs)), shape=(size, policy.size)) @ mdp.matrix, mdp.gamma)
+    return csr_array((weights, (rows, pairs)), shape=(mdp.n_states, policy.size)) @ mdp.matrix
 
 
 @kernel
 def _evaluate_small(
     transitions: Array,
+    ends: Array,
     rewards: Array,
     start: Array,
     gamma: float,
+    stopping: float,
     policy: Array,
     active: Array,
     v: Array,
@@ -128,22 +146,24 @@ def _evaluate_small(
 ) -> None:
     """Factors I − γP_π = LU once, for both v and d."""
     cases, states, actions = policy.shape
-    lu, x = np.empty((states, states)), np.empty(states)
+    lu, x = np.empty((states, states + 1)), np.empty(states)
     for b in range(cases):
         if not active[b]:
             continue
         m = b if len(transitions) > 1 else 0
         for s in range(states):
-            x[s] = 0.0
+            x[s] = taken = ending = 0.0
             for t in range(states):
                 lu[s, t] = 0.0
             for a in range(actions):
                 if states <= 8 or policy[b, s, a] != 0:  # A short row costs less than a mispredicted branch.
                     weight = gamma * policy[b, s, a]
                     x[s] += policy[b, s, a] * rewards[m, s, a]
+                    taken += policy[b, s, a]
+                    ending += weight * ends[m, s, a]
                     for t in range(states):
                         lu[s, t] -= weight * transitions[m, s, a, t]
-            lu[s, s] += 1
+            lu[s, states] = -(stopping + ending) if taken else -1.0
         factor(lu)
         substitute(lu, x)
         for s in range(states):

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrays import Array, Number
+from .bellman import checked_horizon
 from .errors import InputError, Undefined
 from .mdp import MDP
 from .policies import checked_policy
-from .values import checked_horizon, in_common_type
+from .values import in_common_type
 
 MAX_PATHS = 200_000
 COUNTLESS = 10**15  # Counting stops here, while floats still hold whole numbers.

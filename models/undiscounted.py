@@ -11,6 +11,7 @@ import numpy as np
 
 from .arrays import Array
 from .errors import Undefined
+from .linear import strong_components
 from .mdp import MDP
 from .primitives import expect
 from .validation import Names
@@ -34,15 +35,11 @@ def _reaching(mdp: MDP, taken: Array, goal: Any) -> Array:
 
 def name_on_loop(mdp: MDP, taken: Array, trapped: Array) -> str:
     """Names a state that recurs for ever among the `trapped` ones, from which `taken` never leads out."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     case = tuple(np.argwhere(trapped)[0][:-1])
     o = (mdp[case[len(case) - len(mdp.batch_shape) :]] if mdp.batch_shape else mdp).outcomes
     edges = np.broadcast_to(taken, (*trapped.shape, mdp.n_actions))[case].ravel()[o.pair] & ~o.ends
     source, target = o.pair[edges] // mdp.n_actions, o.successor[edges]
-    graph = coo_array((np.ones(len(source)), (source, target)), shape=(mdp.n_states,) * 2)
-    _, block = connected_components(graph, connection="strong")
+    block = strong_components(mdp.n_states, source, target)
     leaves = np.isin(block, block[source[block[source] != block[target]]])
     state = np.flatnonzero(trapped[case] & ~leaves)[0]
     return Names(mdp.states, mdp.actions).at_state((*map(int, case), state))
@@ -54,13 +51,13 @@ def endless_states(mdp: MDP, policy: Array) -> Array:
     return ~_reaching(mdp, taken, (taken & (mdp.ends > 0)).any(-1))
 
 
-def settled_states(mdp: MDP, policy: Array) -> Array:
+def settled_states(mdp: MDP, policy: Array, rewards: Array) -> Array:
     """[..., S]: the endless states that never pay again. Raises if some path neither ends nor settles."""
     endless = endless_states(mdp, policy)
     if not endless.any():
         return endless
     taken = policy > 0
-    settled = endless & ~_reaching(mdp, taken, (taken & (mdp.rewards != 0)).any(-1))
+    settled = endless & ~_reaching(mdp, taken, (taken & (rewards != 0)).any(-1))
     trapped = endless & ~_reaching(mdp, taken, settled)
     if trapped.any():
         raise Undefined(
@@ -70,17 +67,32 @@ def settled_states(mdp: MDP, policy: Array) -> Array:
     return settled
 
 
+def end_component_actions(mdp: MDP, allowed: Array) -> Array:
+    """[S, A]: the allowed actions that a policy of allowed actions can take again and again, for ever."""
+    pair, successor, _ = mdp.going_on
+
+    def staying(actions: Array) -> Array:
+        taken = actions.flat[pair]
+        block = strong_components(mdp.n_states, pair[taken] // mdp.n_actions, successor[taken])
+        result = actions.copy()
+        result.flat[pair[block[pair // mdp.n_actions] != block[successor]]] = False
+        return result
+
+    return _fixed_point(staying, allowed & (mdp.ends == 0))
+
+
 def safe_actions(mdp: MDP) -> Array:
     """[..., S]: a deterministic policy whose total is defined, and which pays 0 for ever wherever one can.
 
-    Policy iteration from it stays defined, unless a loop gains for ever, and ends at the optimum.
+    Policy iteration from it stays defined, unless a loop gains for ever, and ends at the optimum. Each state takes
+    the action most likely to bring the end nearer, since a policy that rarely ends has values too large for floats.
     """
     free = mdp.available & (mdp.rewards == 0)
     idle = _fixed_point(lambda states: (free & ~may_enter(mdp, ~states)).any(-1), free.any(-1))
     choice, done = (free & ~may_enter(mdp, ~idle)).argmax(-1), idle
     while not done.all():
-        nearer = (mdp.ends > 0) | may_enter(mdp, done)
-        joining = nearer.any(-1) & ~done
+        nearer = mdp.rounded.ends + expect(mdp.rounded, done.astype(float))
+        joining = (nearer > 0).any(-1) & ~done
         if not joining.any():
             raise Undefined(
                 f"at γ = 1 the total reward is undefined: {name_on_loop(mdp, mdp.available, ~done)} lies on "

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrays import (
-    ROW_TOLERANCE,
     Array,
     Number,
     Place,
     distributions,
+    exact,
     is_exact,
     like,
     numeric,
@@ -22,8 +22,9 @@ from .arrays import (
     scatter_sum,
     zeros,
 )
+from .discounts import exact_discount, float_discount
 from .errors import InputError, unknown
-from .outcomes import Outcomes
+from .outcomes import Outcomes, mean_rewards
 
 
 class Names(NamedTuple):
@@ -60,12 +61,15 @@ def labels(kind: str, given: Sequence[object] | None, default: tuple[str, ...]) 
 
 
 def discount(gamma: Any, as_exact: bool, name: str = "gamma") -> Number:
-    value = numeric(gamma, name, as_exact)
+    value = numeric(gamma, name, holds_fractions(gamma))
     if value.ndim:
         raise InputError(f"{name} must be one number, also for a batch; got shape {value.shape}")
     if not 0 <= value[()] <= 1:
         raise InputError(f"{name} must lie in [0, 1]; got {gamma}")
-    return value[()]
+    number: Number = gamma if isinstance(gamma, np.float64) else value[()]
+    if as_exact:
+        return exact_discount(number) if isinstance(gamma, np.float64) else exact(gamma)[()]
+    return float_discount(number) if is_exact(number) else number
 
 
 def spread(x: Array, shape: tuple[int, ...], axes: int, name: str) -> Array:
@@ -110,14 +114,14 @@ def dynamics(rows: Array, ends: Any, offered: Array, names: Names) -> tuple[Arra
         chance = spread(chance, rows.shape, 3, "ends") if by_successor else spread(chance, offered.shape, 2, "ends")
         chance = _only_offered(chance if by_successor else chance[..., None], offered)
         refuse(~((chance >= 0) & (chance <= 1)), names.at_entry, "ends is {}, outside [0, 1]", chance)
-        if by_successor or (abs(totals + chance[..., 0] - 1) > ROW_TOLERANCE)[offered].any():
-            lacking = (abs(totals - 1) > ROW_TOLERANCE)[..., None]
-            if by_successor or not (lacking & (chance > 0)).any():
-                ending = going_on * chance
-                going_on -= ending
-            else:
-                ending = np.where(lacking, chance, chance * totals[..., None])
-                going_on *= np.where(lacking, 1, 1 - chance)
+        # A chance of ending is what its row lacks, or a share of a whole row: whichever brings the sum nearer to 1.
+        whole = (chance > 0) & (abs(totals - 1)[..., None] < abs(totals[..., None] + chance - 1))
+        if by_successor or (whole.any() and (whole == (chance > 0)).all()):
+            ending = going_on * chance
+            going_on *= 1 - chance
+        elif whole.any():
+            ending = np.where(whole, chance * totals[..., None], chance)
+            going_on *= np.where(whole, 1 - chance, 1)
         else:
             ending = chance
         totals = row_sums(going_on) + row_sums(ending)
@@ -180,6 +184,6 @@ def summarise(outcomes: Outcomes, offered: Array, names: Names) -> dict[str, Any
         "outcomes": outcomes,
         "is_sparse": True,
         "available": offered,
-        "rewards": by_pair(outcomes.probability * outcomes.reward),
+        "rewards": mean_rewards(outcomes, offered.size).reshape(offered.shape),
         "ends": by_pair(outcomes.probability, outcomes.ends),
     }

@@ -1,30 +1,18 @@
-"""The value of a policy, for ever or over a horizon H.
+"""The value of a policy, for ever or over a horizon, with its advantage, its visitation and the objective."""
 
-q = r + γ P v        v = Σ_a π q        advantage = q − v
-visitation d(s) = Σ_t γ^t Pr(s_t = s)   (unnormalised)
-objective ρ = Σ_s start(s) v(s)
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .arrays import Array, Number, like, row_sums, zeros
-from .errors import InputError, Undefined
+from . import rounding
+from .arrays import Array, Number, frozen, row_sums
+from .bellman import policy_values, visitation
 from .mdp import MDP, require_mdp
-from .policies import Softmax, checked_policy
-from .primitives import backup, evaluate_into, push
-from .undiscounted import name_on_loop, settled_states
-
-MAX_HORIZON = 100_000
-
-
-def mean_over_start(mdp: MDP, v: Array) -> Number:
-    return mdp.start @ v if v.ndim == 1 else row_sums(mdp.start * v)
+from .policies import Softmax, checked_policy, exact_policy
+from .rounding import Index, finish_exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +24,39 @@ class Values:
     v: Array
     q: Array
     horizon: int | None = None
+    _softmax: Softmax | None = field(default=None, repr=False)  # Kept where its floats may not be precise enough.
 
     @property
     def objective(self) -> Number:
-        return mean_over_start(self.mdp, self.v)
+        """ρ = Σ_s start(s) v(s)"""
+        return rounding.mean_over_start(self.mdp, self.v, lambda *case: self._exactly(*case).objective)
 
     @property
     def advantage(self) -> Array:
-        return (self.q - self.v[..., None]) * self.mdp.available
+        """q − v"""
+        mdp, advantage = self.mdp, (self.q - self.v[..., None]) * self.mdp.available
+        if mdp.is_exact or rounding.is_rough():
+            return advantage
+        largest = np.full(1, 2 * mdp.largest_reward * rounding.most_steps(mdp.gamma, self.horizon))
+        if not rounding.is_accurate(mdp, advantage, largest, None).all():
+            of_v, of_q = _sizes(mdp, self.policy, self.q, self.horizon)
+            doubtful = ~rounding.is_accurate(mdp, advantage, of_v + of_q, None)
+            finish_exactly(mdp, doubtful, lambda *case: self._exactly(*case).advantage, advantage, "the advantages")
+        return advantage
 
     @cached_property
     def visitation(self) -> Array:
-        return visitation(self.mdp, self.policy, self.horizon)
+        """d(s) = Σ_t γ^t Pr(s_t = s), unnormalised."""
+        with np.errstate(all="ignore"):
+            d = visitation(self.mdp, self.policy, self.horizon)
+        if not (self.mdp.is_exact or math.isfinite(d.sum())):
+            doubtful = np.asarray(~np.isfinite(d).all(-1))
+            finish_exactly(self.mdp, doubtful, lambda *case: self._exactly(*case).visitation, d, "the visitation")
+        return d
 
-
-def checked_horizon(horizon: Any) -> int:
-    if not isinstance(horizon, int | np.integer) or not 1 <= horizon <= MAX_HORIZON:
-        raise InputError(f"the horizon must be a whole number from 1 to {MAX_HORIZON:,}; got {horizon}")
-    return int(horizon)
+    def _exactly(self, exact: MDP, index: Index) -> "Values":
+        """One case of the batch, on its exact MDP."""
+        return evaluate(exact, exact_policy(exact, self._softmax or self.policy, index, self.q.shape), self.horizon)
 
 
 def in_common_type(mdp: MDP, policy: Any) -> MDP:
@@ -70,59 +73,33 @@ def evaluate(mdp: MDP, policy: Any, horizon: int | None = None) -> Values:
     19/2
     """
     mdp = in_common_type(mdp, policy)
-    policy = checked_policy(mdp, policy)
-    if horizon is None:
-        v, q, _ = bellman_solution(mdp, policy, visits=False)
-        return Values(mdp, policy, v, q)
-    q = next(islice(truncated_action_values(mdp, policy), checked_horizon(horizon) - 1, None))
-    return Values(mdp, policy, row_sums(policy * q), q, horizon)
+    table = checked_policy(mdp, policy).copy()
+    with np.errstate(all="ignore"):
+        v, q = policy_values(mdp, table, mdp.rewards, horizon)
+        values = Values(mdp, frozen(table), v, q, horizon)
+        if mdp.is_exact or (rounding.is_rough() and math.isfinite(v.sum())):
+            return values
+        doubtful = _in_doubt(values)
+    if doubtful.any():
+        values = replace(values, _softmax=replace(policy) if isinstance(policy, Softmax) else None)
+        for index, exact in rounding.exact_results(mdp, doubtful, values._exactly, "the values"):
+            v[index], q[index] = rounding.to_floats(exact.v), rounding.to_floats(exact.q)
+    return values
 
 
-def stopped_where_settled(mdp: MDP, policy: Array) -> Array:
-    """At γ = 1, the policy with its rows cleared where it loops for ever at no pay. No value changes."""
-    return policy if mdp.gamma < 1 else policy * ~settled_states(mdp, policy)[..., None]
+def _in_doubt(values: Values) -> Array:
+    v, q, horizon = values.v, values.q, values.horizon
+    doubtful = rounding.needs_a_closer_look(values.mdp, v, q, horizon)
+    if doubtful.any():
+        part, policy = rounding.select(values.mdp, doubtful), np.broadcast_to(values.policy, q.shape)[doubtful]
+        both = np.concatenate([v[doubtful][..., None], q[doubtful]], -1)
+        sizes = np.concatenate(_sizes(part, policy, q[doubtful], horizon), -1)
+        doubtful[doubtful.copy()] = ~rounding.is_accurate(part, both, sizes, horizon)
+    return doubtful
 
 
-def bellman_solution(mdp: MDP, policy: Array, visits: bool) -> tuple[Array, Array, Array]:
-    """v, q and, if asked, d for a checked policy. Where the policy settles, d counts only the arrival."""
-    if policy.ndim < mdp.rewards.ndim:
-        policy = np.broadcast_to(policy, mdp.rewards.shape).copy()
-    shape = policy.shape
-    flat = stopped_where_settled(mdp, policy).reshape(-1, *shape[-2:])
-    v, q = np.empty(flat.shape[:2], flat.dtype), np.empty(flat.shape, flat.dtype)
-    d = np.empty((len(flat), shape[-2] * visits), flat.dtype)
-    evaluate_into(mdp, flat, np.ones(len(flat), bool), v, q, d)
-    return v.reshape(shape[:-1]), q.reshape(shape), d.reshape(shape[:-1]) if visits else d
-
-
-def visitation(mdp: MDP, policy: Array, horizon: int | None = None) -> Array:
-    """d for a checked policy. It does not depend on the rewards."""
-    if horizon is not None:
-        return np.asarray(sum(islice(discounted_occupancies(mdp, policy), checked_horizon(horizon))))
-    if mdp.gamma < 1:
-        return bellman_solution(mdp, policy, visits=True)[2]
-    unpaid = mdp.replace(rewards=like(np.zeros(mdp.rewards.shape), mdp.rewards))
-    d, endless = bellman_solution(unpaid, policy, visits=True)[2], settled_states(unpaid, policy)
-    if (endless & (d > 0)).any():
-        reached = endless & (endless & (d > 0)).any(-1, keepdims=True)
-        raise Undefined(
-            f"the undiscounted visits are infinite: the episode never ends from "
-            f"{name_on_loop(mdp, policy > 0, reached)}. Give a horizon."
-        )
-    return d
-
-
-def truncated_action_values(mdp: MDP, policy: Array) -> Iterator[Array]:
-    """Q_1, Q_2, …: the mean discounted reward over the next 1, 2, … steps."""
-    v = zeros(policy.shape[:-1], mdp.rewards)
-    while True:
-        yield (q := backup(mdp, v))
-        v = row_sums(policy * q)
-
-
-def discounted_occupancies(mdp: MDP, policy: Array) -> Iterator[Array]:
-    """γ^t Pr(s_t = s) for t = 0, 1, …"""
-    p_t = mdp.start + zeros(policy.shape[:-1], mdp.rewards)
-    while True:
-        yield p_t
-        p_t = mdp.gamma * push(mdp, p_t[..., None] * policy)
+def _sizes(mdp: MDP, policy: Array, q: Array, horizon: int | None) -> tuple[Array, Array]:
+    """Of v, as [..., S, 1], and of q."""
+    with np.errstate(all="ignore"):
+        sizes = policy_values(mdp, policy.copy(), mdp.reward_sizes, horizon)[1] if rounding.can_cancel(mdp) else abs(q)
+        return row_sums(policy * sizes)[..., None], sizes

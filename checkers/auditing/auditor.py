@@ -11,12 +11,13 @@ import numpy as np
 
 from ...models import MDP, Array, InputError, Softmax, approximate, load, to_rows, uniform
 from ...models.agents import GRADIENT_AGENTS, Coach, GradientAgent
+from ...models.bellman import checked_horizon
 from ...models.errors import unknown
 from ...models.feedback import FEEDBACKS
 from ...models.files import parse_number
 from ...models.policies import checked_policy
 from ...models.validation import discount
-from ...models.values import checked_horizon, in_common_type
+from ...models.values import in_common_type
 from ..userfiles import is_user_target, load_function
 from .agents import AgentRule
 from .calling import Rule, name_of

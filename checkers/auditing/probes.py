@@ -13,8 +13,9 @@ import numpy as np
 
 from ...models import MDP, Array, Softmax, evaluate, policy_gradient
 from ...models.agents import weighted_update
+from ...models.bellman import discounted_occupancies, visitation
 from ...models.feedback import feedback_mdp
-from ...models.values import discounted_occupancies, visitation
+from ...models.gradient import sum_of_scores
 
 SCENARIOS = {  # Each with its numbers of whole episodes.
     "episode": (1,),
@@ -84,16 +85,21 @@ class Probe:
             mean = weighted_update(task, self.softmax, task.rewards, weight, task.gamma, self.horizon)
             return self.episodes * mean.ravel()
         assert self.horizon is not None
-        weighted = task.replace(gamma=weight)
-        begins = _chances_of_beginning(task, self.policy, self.horizon) if self.scenario == "cut" else [1]
-        visits = sum(chance * visitation(weighted, self.policy, self.horizon - k) for k, chance in enumerate(begins))
-        return self.episodes * self.softmax.weighted_score(self.policy, np.asarray(visits), self.q).ravel()
+        horizon = self.horizon
+
+        def visits(mdp: MDP, policy: Array) -> list[Array]:
+            weighted = mdp if discounted else mdp.replace(gamma=1)
+            begins = _chances_of_beginning(mdp, policy, horizon) if self.scenario == "cut" else [1]
+            parts = (np.asarray(c)[..., None] * visitation(weighted, policy, horizon - k) for k, c in enumerate(begins))
+            return [np.asarray(sum(parts))]
+
+        return self.episodes * sum_of_scores(task, self.softmax, None, visits).ravel()
 
 
 def _chances_of_beginning(mdp: MDP, policy: Array, steps: int) -> list[object]:
     """For each step of a cut, the chance that an episode begins there: the renewal equation."""
     ending = (policy * mdp.ends).sum(-1)
-    lasts = [p_t @ ending for p_t in islice(discounted_occupancies(mdp.replace(gamma=1), policy), steps)]
+    lasts = [(p_t * ending).sum(-1) for p_t in islice(discounted_occupancies(mdp.replace(gamma=1), policy), steps)]
     begins: list[object] = [1]
     for _ in range(steps - 1):
         begins.append(sum(chance * length for chance, length in zip(reversed(begins), lasts)))

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...models import MDP, Array, InputError, Undefined, approximate
 from ...models.arrays import like, one_hot, zeros
+from ...models.bellman import truncated_action_values
 from ...models.trajectories import COUNTLESS, Path, count_paths, paths
-from ...models.values import truncated_action_values
 from .probes import TIME_LIMITED, Probe
 
 MAX_ROLLOUTS = 100_000
@@ -143,7 +143,7 @@ def _true_values(probe: Probe, t: Array, states: Array) -> Array:
     """V^π at each step. Where every episode ends at the horizon, it depends on the steps that are left."""
     if probe.last_step is None:
         return (probe.policy * probe.q).sum(-1)[states]
-    to_go = islice(truncated_action_values(probe.task, probe.policy), probe.last_step)
+    to_go = islice(truncated_action_values(probe.task, probe.policy, probe.task.rewards), probe.last_step)
     table = np.array([zeros(probe.mdp.n_states, probe.policy), *((probe.policy * q).sum(-1) for q in to_go)])
     return table[probe.last_step - t, states]
 

@@ -3,7 +3,6 @@
 import shlex
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
 from functools import cache
 from importlib.metadata import version
 from itertools import islice
@@ -59,7 +58,7 @@ def _rows_that_fit(mdp: MDP, rows: Iterable[list[str]]) -> list[list[str]]:
 def _first_solution(solution: Solution) -> Solution:
     """Of a batch."""
     first = (0,) * len(solution.mdp.batch_shape)
-    return Solution(*(getattr(solution, part.name)[first] for part in fields(solution))) if first else solution
+    return solution[first] if first else solution
 
 
 def _arrays(columns: Mapping[str, Array | MDP]) -> dict[str, Array]:

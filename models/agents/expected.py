@@ -8,27 +8,23 @@ Every rule here adds Σ_t c^t f_t e_t, where e_t = λ e_{t−1} + score_t:
 `weighted_update` looks backwards from the feedback, as the policy gradient theorem does.
 """
 
-from itertools import islice
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from .. import rounding
 from ..arrays import Array, Number, like, row_sums
-from ..errors import InputError, Undefined
+from ..bellman import checked_horizon, discounted_occupancies, stopped_where_settled, visitation
+from ..errors import TooCostly, Undefined
 from ..feedback import Feedback, feedback_table, paying
+from ..gradient import policy_gradient, sum_of_scores
 from ..linear import linear_solve
 from ..mdp import MDP
-from ..policies import Softmax
-from ..values import (
-    bellman_solution,
-    checked_horizon,
-    discounted_occupancies,
-    in_common_type,
-    stopped_where_settled,
-    truncated_action_values,
-    visitation,
-)
-from .base import setting
+from ..policies import Softmax, exact_policy
+from ..values import in_common_type
+from .base import as_float, setting
 from .coach import Coach, GradientAgent
 
 MAX_TRACE_ENTRIES = {"exact": 300_000, "float": 40_000_000}  # Of states² × actions, for one MDP.
@@ -67,17 +63,15 @@ def weighted_update(
     horizon: int | None = None,
 ) -> Array:
     """Σ_t visit_discount^t E[score_t · Σ_k feedback_discount^k f_{t+k}], for the feedback `table`."""
-    mdp = in_common_type(mdp, softmax)
-    policy = softmax.probabilities(mdp)
-    visiting, looking = (mdp.replace(gamma=setting(x, policy)) for x in (visit_discount, feedback_discount))
-    if horizon is None:
-        visits = visitation(visiting, policy)
-        if visiting.gamma == looking.gamma == 1:  # A loop that is never reached may pay for ever.
-            table = table * (visits != 0)[..., None]
-        return softmax.weighted_score(policy, visits, bellman_solution(paying(looking, table), policy, visits=False)[1])
-    to_go = list(islice(truncated_action_values(paying(looking, table), policy), checked_horizon(horizon)))
-    steps = zip(reversed(to_go), discounted_occupancies(visiting, policy))
-    return np.asarray(sum(softmax.weighted_score(policy, p_t, q) for q, p_t in steps))
+    looking = paying(in_common_type(mdp, softmax).replace(gamma=feedback_discount), table)
+
+    def visits(mdp: MDP, policy: Array) -> Iterable[Array]:
+        visiting = mdp.replace(gamma=visit_discount)
+        return [visitation(visiting, policy)] if horizon is None else discounted_occupancies(visiting, policy)
+
+    if horizon is None and looking.gamma == as_float(visit_discount) == 1:  # A loop that is never reached may pay.
+        looking = paying(looking, table * (visitation(looking, softmax.probabilities(looking)) != 0)[..., None])
+    return sum_of_scores(looking, softmax, horizon, visits)
 
 
 def trace_update(
@@ -90,26 +84,47 @@ def trace_update(
         E[f_t e_t]   = Σ_{s,a} π(a | s) f(s, a) (z_t(s) + p_t(s) score(s, a))
         z_{t+1}(s') = λ Σ_{s,a} π(a | s) P(s' | s, a) (z_t(s) + p_t(s) score(s, a))
     """
-    mdp = in_common_type(mdp, softmax)
-    _refuse_long_traces(mdp)
+    mdp = paying(in_common_type(mdp, softmax).replace(gamma=discount), table)
     policy = softmax.probabilities(mdp)
-    c, lam = setting(discount, policy), setting(decay, policy)
-    if horizon is None and c == 1:
-        policy = stopped_where_settled(paying(mdp.replace(gamma=1), table), policy)
+    if mdp.is_exact or rounding.is_rough():
+        return softmax.by_parameter(_follow_trace(mdp, policy, decay, horizon))
+
+    # These sums can cancel, so in floats they count only where the backward formula, which is checked, agrees.
+    tabular, update = Softmax.at(policy) if softmax.features is not None else softmax, np.full(policy.shape, np.nan)
+    doubtful = np.ones(policy.shape[:-2], bool)
+    with suppress(Undefined), np.errstate(all="ignore"):
+        update = _follow_trace(mdp, policy, decay, horizon)
+        backward = _backward_update(mdp, tabular, decay, horizon)
+        doubtful = ~(abs(update - backward).max((-2, -1)) <= rounding.TOLERANCE * abs(backward).max((-2, -1)))
+
+    def compute(exact: MDP, index: rounding.Index) -> Array:
+        return _follow_trace(exact, exact_policy(exact, softmax, index, policy.shape), decay, horizon)
+
+    rounding.finish_exactly(mdp, doubtful, compute, update, "the mean update")
+    return softmax.by_parameter(update)
+
+
+def _backward_update(mdp: MDP, softmax: Softmax, decay: Number, horizon: int | None) -> Array:
+    if as_float(decay) == 1:
+        return policy_gradient(mdp, softmax, horizon)
+    return weighted_update(mdp, softmax, mdp.rewards, mdp.gamma, mdp.gamma * as_float(decay), horizon)
+
+
+def _follow_trace(mdp: MDP, policy: Array, decay: Number, horizon: int | None) -> Array:
+    """`trace_update` for a tabular softmax, with the MDP's γ as the discount and its rewards as the feedback."""
+    _refuse_long_traces(mdp)
+    c, lam = mdp.gamma, setting(decay, policy)
+    if horizon is None:
+        policy = stopped_where_settled(mdp, policy, mdp.rewards)
     # Column 0 is the feedback and the rest the successor, so that one sum gives both lines above.
-    transitions, table = np.broadcast_arrays(mdp.transitions, like(table, policy)[..., None])
-    results = np.concatenate([table[..., :1], transitions], -1)
+    results = np.concatenate([mdp.rewards[..., None], mdp.transitions], -1)
     means = (policy[..., None] * results).sum(-2)
     arrivals = means[..., 1:].swapaxes(-1, -2)
 
     def fresh(p: Array) -> Array:
-        """[..., 1 + S, D]: Σ p π result · score. A score has mean 0, which lets the result be centred instead."""
+        """[..., 1 + S, S·A]: Σ p π result · score. A score has mean 0, which lets the result be centred instead."""
         centred = (p[..., None] * policy)[..., None] * (results - means[..., None, :])
-        by_logit = centred.reshape(*policy.shape[:-2], -1, results.shape[-1]).swapaxes(-1, -2)
-        if softmax.features is None:
-            return by_logit
-        features = like(softmax.features, policy)
-        return by_logit @ features.reshape(*features.shape[:-3], -1, features.shape[-1])
+        return centred.reshape(*policy.shape[:-2], -1, results.shape[-1]).swapaxes(-1, -2)
 
     def paid(carried: Array, added: Array) -> Array:
         return (means[..., None, :, 0] @ carried + added[..., :1, :])[..., 0, :]
@@ -126,14 +141,14 @@ def trace_update(
             added = fresh(p)
             update = update + paid(carried, added)
             carried, p = c * lam * (arrivals @ carried + added[..., 1:, :]), c * row_sums(arrivals * p[..., None, :])
-    return update.reshape(policy.shape) if softmax.features is None else update
+    return update.reshape(policy.shape)
 
 
 def _refuse_long_traces(mdp: MDP) -> None:
     kind = "exact" if mdp.is_exact else "float"
     entries = mdp.n_states**2 * mdp.n_actions
     if entries > MAX_TRACE_ENTRIES[kind]:
-        raise InputError(
+        raise TooCostly(
             f"the mean trace of {mdp.n_states:,} states and {mdp.n_actions:,} actions has {entries:,} entries, "
             f"and the limit is {MAX_TRACE_ENTRIES[kind]:,} in {kind} arithmetic"
         )

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, approximate
+from ..bellman import MAX_HORIZON, checked_horizon, discounted_occupancies
 from ..errors import InputError, Undefined
 from ..feedback import Feedback, feedback_table, is_named
 from ..mdp import MDP
 from ..policies import Softmax
-from ..values import MAX_HORIZON, checked_horizon, discounted_occupancies
 from .base import check_count
 from .coach import Coach, GradientAgent
 from .training import train

@@ -26,7 +26,7 @@ def test_it_compiles_where_no_cache_can_be_written(tmp_path):
         "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
     }
     script = (
-        "from mdpcheck.models import *; from mdpcheck.models.optimal import _improve as k;"
+        "from mdpcheck.models import *; from mdpcheck.models.policy_iteration import _take_best_actions as k;"
         "print(solve(figure2().to_float(), 2).objective, k.compiled.stats.cache_path)"
     )
     done = subprocess.run([sys.executable, "-c", script], env=os.environ | settings, capture_output=True, text=True)

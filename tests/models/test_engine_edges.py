@@ -19,8 +19,8 @@ from mdpcheck.models import (
     from_rows,
     greedy,
     linear_solve,
-    optimal,
     policy_gradient,
+    policy_iteration,
     random_mdps,
     random_policies,
     solve,
@@ -29,7 +29,7 @@ from mdpcheck.models import (
     worst,
 )
 from mdpcheck.models.arrays import is_exact, simplest
-from mdpcheck.models.values import checked_horizon, visitation
+from mdpcheck.models.bellman import checked_horizon, visitation
 
 P, R = np.full((2, 3, 2), 0.5), np.zeros((2, 3))
 FLOATS = MDP(P, R, 0.5)
@@ -128,20 +128,20 @@ def test_floats_tie_relative_to_the_values(rewards, tied):
     assert best.optimal[0, :2].sum() == tied
 
 
-def test_rewards_that_can_cancel_widen_a_tie():
-    rows = [("s", "a", "end", 1, 1e-13), ("s", "b", "end"), ("t", "a", "end", 1, 1), ("t", "b", "end", 1, -1)]
-    assert solve(from_rows(rows, 0.5, exact=False)).optimal_actions["s"] == ("a", "b")
+def test_only_rewards_that_cancel_on_the_way_widen_a_tie():
+    rows = [("near", "a", "end"), ("near", "b", "up", 0.5), ("near", "b", "down", 0.5)]
+    rows += [("up", "a", "end", 1, 1 + 1e-13), ("down", "a", "end", 1, -1)]
+    best = solve(from_rows([*rows, ("far", "a", "end"), ("far", "b", "end", 1, 0.01)], 0.5, exact=False))
+    assert (best.optimal_actions["near"], best.optimal_actions["far"]) == (("a", "b"), ("b",))
 
 
 @pytest.mark.parametrize("as_exact", [False, True])
 def test_policy_iteration_may_take_a_round_for_each_state(as_exact, monkeypatch):
     rows = [(f"s{i}", "stop", "end") for i in range(14)] + [(f"s{i}", "on", f"s{i + 1}") for i in range(13)]
     line = from_rows([*rows, ("s13", "on", "end", 1, 1)], 1, exact=as_exact)
-    monkeypatch.setattr(optimal, "PATIENCE", 2)
     assert solve(line).v.tolist() == [1] * 14
-    monkeypatch.setattr(optimal, "MAX_ROUNDS", 5)
-    with pytest.raises(Undefined, match="^policy iteration does not settle"):
-        solve(line)
+    monkeypatch.setattr(policy_iteration, "MAX_ROUNDS", 5)  # Floats then give up, and it is finished exactly.
+    assert solve(line).v.tolist() == [1] * 14
 
 
 def test_states_that_name_their_own_actions_get_whole_exact_tables():

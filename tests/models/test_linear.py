@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from mdpcheck.models import InputError, evaluate, from_rows, linear, lu, uniform
+from mdpcheck.models import InputError, evaluate, exact, float_chains, from_rows, linear, linear_solve, lu, uniform
 
 SIZE = 200
 
@@ -19,8 +19,8 @@ def mixing(leak=0.0):
 @pytest.mark.parametrize("size", [1, 3, 4, 9])
 def test_lu_factors_solve_a_system_and_its_transpose(size):
     rng = np.random.default_rng(size)
-    matrix, b = np.eye(size) - rng.random((size, size)) / size, rng.random(size)
-    factors, x, y = matrix.copy(), b.copy(), b.copy()
+    chain, b = rng.random((size, size)) / size, rng.random(size)
+    matrix, factors, x, y = np.eye(size) - chain, -np.column_stack([chain, 1 - chain.sum(1)]), b.copy(), b.copy()
     lu.factor(factors), lu.substitute(factors, x), lu.substitute_transposed(factors, y)
     assert_allclose([matrix @ x, y @ matrix], [b, b], rtol=1e-12)
 
@@ -36,12 +36,13 @@ def test_lu_factors_solve_a_system_and_its_transpose(size):
     ],
 )
 def test_only_a_chain_that_mixes_slowly_is_eliminated(chain, gamma, eliminates, stored, monkeypatch):
-    eliminate, calls = linear._eliminate, []
-    monkeypatch.setattr(linear, "_eliminate", lambda *system: calls.append(system) or eliminate(*system))
-    solve, b = linear.float_chain_solver(stored(chain), gamma), 1 + np.sin(np.arange(SIZE))
+    eliminate, calls = float_chains._eliminate, []
+    monkeypatch.setattr(float_chains, "_eliminate", lambda *system: calls.append(system) or eliminate(*system))
+    solve = float_chains.float_chain_solver(stored(chain), gamma, 1 - gamma * chain.sum(1))
+    b = 1 + np.sin(np.arange(SIZE))
     x, y = solve(b, False), solve(b, True)
     assert_allclose([b + gamma * chain @ x, b + gamma * y @ chain], [x, y], rtol=1e-14)
-    assert len(calls) == 2 * eliminates
+    assert len(calls) == eliminates
 
 
 def test_exact_arithmetic_is_limited_by_the_largest_set_of_states_that_reach_each_other(monkeypatch):
@@ -52,3 +53,19 @@ def test_exact_arithmetic_is_limited_by_the_largest_set_of_states_that_reach_eac
     assert set(evaluate(loop(7), uniform(loop(7))).v) == {2}
     with pytest.raises(InputError, match="^8 states can all reach each other, and exact arithmetic is limited to 7 "):
         evaluate(loop(8), uniform(loop(8)))
+
+
+@pytest.mark.parametrize(
+    ("matrices", "rhs"), [((2,), (1, 2)), ((2,), (2,)), ((), (3, 2, 1)), ((1,), (3, 2, 4)), ((3, 1), (1, 2, 2, 1))]
+)
+def test_exact_solves_broadcast_as_float_ones_do(matrices, rhs):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(-3, 3, (*matrices, 2, 2)) + 9 * np.eye(2), rng.integers(-9, 9, rhs)
+    assert_allclose(linear_solve(exact(a), b).astype(float), linear_solve(a, b), strict=True, atol=1e-15)
+
+
+@pytest.mark.parametrize("convert", [exact, np.asarray])
+@pytest.mark.parametrize(("matrix", "rhs"), [((2, 3), (2,)), ((2, 2), (3,)), ((2, 2, 2), (3, 2)), ((2,), (2,))])
+def test_shapes_that_do_not_fit_are_named(convert, matrix, rhs):
+    with pytest.raises(InputError, match=r"linear_solve needs \[..., N, N\]"):
+        linear_solve(convert(np.ones(matrix)), np.ones(rhs))

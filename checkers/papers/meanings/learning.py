@@ -15,8 +15,8 @@ from ....models.agents import Coach, ECoach, Reinforce, enumerated_update, episo
 from ....models.agents.coach import GradientAgent, to_returns
 from ....models.arrays import Number as Scalar
 from ....models.arrays import like
+from ....models.bellman import discounted_occupancies, truncated_action_values
 from ....models.feedback import feedback_table
-from ....models.values import discounted_occupancies, truncated_action_values
 from ....proofs.lemmas import updates
 from ....proofs.papers import gradients, traces
 from ....proofs.vocabulary import L as LAST
@@ -125,7 +125,7 @@ def _episode(
     softmax, symbols = _family(mdp, policy, feature)
     feedback = feedback_table(mdp, kind, policy)
     looking = mdp.replace(gamma=agent.lam) if isinstance(agent, Coach) else mdp
-    q = np.array([0 * feedback, *islice(truncated_action_values(looking, policy), L + 1)])
+    q = np.array([0 * feedback, *islice(truncated_action_values(looking, policy, looking.rewards), L + 1)])
     occupancy = np.array(list(islice(discounted_occupancies(mdp.replace(gamma=1), policy), L + 2)))
     symbols |= {"L": L, "α": alpha, "λ": agent.lam, "f": feedback, "p": occupancy, "Qₖ": q, "Vₖ": (q * policy).sum(-1)}
     symbols["U"] = _mean_theta(agent, mdp, policy, symbols["g"], feedback)

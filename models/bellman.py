@@ -1,0 +1,79 @@
+"""The Bellman equations of a policy, for ever or over a horizon, solved in the MDP's own arithmetic.
+
+    q = r + γ P v        v = Σ_a π q        d = μ + γ P_πᵀ d,   so that   d(s) = Σ_t γ^t Pr(s_t = s)
+
+Policies here are already checked. `rewards` stands in for the MDP's own, so that `rounding` can put their sizes.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, like, row_sums, zeros
+from .errors import InputError, Undefined
+from .mdp import MDP
+from .primitives import evaluate_into, expect, push
+from .undiscounted import name_on_loop, settled_states
+
+MAX_HORIZON = 100_000
+
+
+def checked_horizon(horizon: Any) -> int:
+    if not isinstance(horizon, int | np.integer) or not 1 <= horizon <= MAX_HORIZON:
+        raise InputError(f"the horizon must be a whole number from 1 to {MAX_HORIZON:,}; got {horizon}")
+    return int(horizon)
+
+
+def stopped_where_settled(mdp: MDP, policy: Array, rewards: Array) -> Array:
+    """At γ = 1, the policy with its rows cleared where it loops for ever at no pay. No value changes."""
+    return policy if mdp.gamma < 1 else policy * ~settled_states(mdp, policy, rewards)[..., None]
+
+
+def bellman_solution(mdp: MDP, policy: Array, rewards: Array, visits: bool) -> tuple[Array, Array, Array]:
+    """v, q and, if asked, d. Where the policy settles, d counts only the arrival."""
+    if policy.ndim < rewards.ndim:
+        policy = np.broadcast_to(policy, rewards.shape).copy()
+    shape = policy.shape
+    flat = stopped_where_settled(mdp, policy, rewards).reshape(-1, *shape[-2:])
+    v, q = np.empty(flat.shape[:2], flat.dtype), np.empty(flat.shape, flat.dtype)
+    d = np.empty((len(flat), shape[-2] * visits), flat.dtype)
+    evaluate_into(mdp, rewards, flat, np.ones(len(flat), bool), v, q, d)
+    return v.reshape(shape[:-1]), q.reshape(shape), d.reshape(shape[:-1]) if visits else d
+
+
+def policy_values(mdp: MDP, policy: Array, rewards: Array, horizon: int | None) -> tuple[Array, Array]:
+    """v and q."""
+    if horizon is None:
+        return bellman_solution(mdp, policy, rewards, visits=False)[:2]
+    q = next(islice(truncated_action_values(mdp, policy, rewards), checked_horizon(horizon) - 1, None))
+    return row_sums(policy * q), q
+
+
+def visitation(mdp: MDP, policy: Array, horizon: int | None = None) -> Array:
+    """d, which does not depend on the rewards."""
+    if horizon is not None:
+        return np.asarray(sum(islice(discounted_occupancies(mdp, policy), checked_horizon(horizon))))
+    unpaid = like(np.zeros(mdp.rewards.shape), mdp.rewards)
+    d = bellman_solution(mdp, policy, unpaid, visits=True)[2]
+    if mdp.gamma == 1 and (reached := (endless := settled_states(mdp, policy, unpaid)) & (d > 0)).any():
+        loop = name_on_loop(mdp, policy > 0, endless & reached.any(-1, keepdims=True))
+        raise Undefined(f"the undiscounted visits are infinite: the episode never ends from {loop}. Give a horizon.")
+    return d
+
+
+def truncated_action_values(mdp: MDP, policy: Array, rewards: Array) -> Iterator[Array]:
+    """Q_1, Q_2, …: the mean discounted reward over the next 1, 2, … steps."""
+    v = zeros(policy.shape[:-1], rewards)
+    while True:
+        yield (q := rewards + mdp.gamma * expect(mdp, v))
+        v = row_sums(policy * q)
+
+
+def discounted_occupancies(mdp: MDP, policy: Array) -> Iterator[Array]:
+    """γ^t Pr(s_t = s) for t = 0, 1, …"""
+    p_t = mdp.start + zeros(policy.shape[:-1], mdp.rewards)
+    while True:
+        yield p_t
+        p_t = mdp.gamma * push(mdp, p_t[..., None] * policy)

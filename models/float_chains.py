@@ -1,0 +1,163 @@
+"""Solving (I − γP) x = b in floats for one large Markov chain, dense or sparse.
+
+Iteration and library LU are quick, but lose about one digit for each tenfold growth in T, the mean number of steps
+before the chain stops. So the method depends on T:
+
+    T ≤ 100     a quick solve
+    T ≤ 1e11    a quick solve, then corrections from residuals that do not cancel (iterative refinement)
+    beyond      elimination that never subtracts (`lu`), which needs a dense matrix
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .arrays import Array
+from .compiled import kernel
+from .linear import Solver
+from .lu import factor, substitute, substitute_transposed
+
+Chain: TypeAlias = Any  # P, as a NumPy or scipy.sparse array.
+
+ELIMINATED_STATES = 150  # Up to here elimination is quicker than any iteration.
+DENSE_STATES = 2_000  # The largest chain that is made dense: 32 MB, and a second or two.
+ROUNDING = 1e-15  # What a quick solve leaves in each equation, relative to its terms.
+SHORT, LONG = 100.5, 1e11  # The bounds on T above. Past LONG, a correction gains fewer than four digits.
+
+
+def float_chain_solver(chain: Chain, gamma: float, stops: Array) -> Solver:
+    """`stops` is what each row of γP lacks of 1. It is given, since taking it from the rows would cancel."""
+    quick, least = _quick_solver(chain, gamma), stops.min()
+    if least * SHORT >= 1:
+        return quick
+    if least * LONG >= 1:
+        return _refined(quick, chain, gamma, stops, 1 / least)
+    steps = quick(np.ones(len(stops)), False)
+    if ((steps > 0) & (steps <= LONG)).all():
+        return _refined(quick, chain, gamma, stops, steps.max())
+    return _subtraction_free_solver(chain, gamma, stops)
+
+
+def _quick_solver(chain: Chain, gamma: float) -> Solver:
+    eliminated = cache(lambda: _eliminate(gamma * chain))
+    mixes = chain.shape[0] > ELIMINATED_STATES
+
+    def solve(b: Array, transposed: bool) -> Array:
+        nonlocal mixes
+        x = _iterate(chain.T if transposed else chain, gamma, b) if mixes else None
+        mixes = x is not None
+        return eliminated()(b, transposed) if x is None else x
+
+    return solve
+
+
+def _iterate(chain: Chain, gamma: float, b: Array) -> Array | None:
+    """A chain that mixes quickly needs only a few products. None if this one does not.
+
+    It repeats x ← b + γPx, and now and then adds the multiple of the slowest mode that cancels the mean residual.
+    The answer is kept only if each equation holds to rounding, which is all that elimination promises.
+    """
+    mode = chain @ (chain @ np.ones(len(b)))
+    onward = gamma * (chain @ mode)
+    if not (leak := (mode - onward).sum()) > 0:
+        return None
+    steps = 1 if isinstance(chain, np.ndarray) else 8  # Between checks, which cost as much as a sparse product.
+    x, sizes = np.zeros(len(b)), [np.inf] * 4
+    residual = b
+    while (size := float(abs(residual).max())) < 0.92 ** (4 * steps) * sizes[-4]:
+        sizes.append(size)
+        drift = residual.sum()  # If it is only rounding, dividing it by a small leak would undo the progress.
+        x = x + residual + (drift / leak * onward if abs(drift) > ROUNDING / 4 * abs(x).sum() else 0)
+        for _ in range(steps - 1):
+            x = b + gamma * (chain @ x)
+        residual = b + gamma * (chain @ x) - x
+        if abs(residual).max() <= 2 * ROUNDING * abs(x).max():
+            slack = ROUNDING * (abs(b) + abs(x))
+            if (abs(residual) <= slack).all() or (abs(residual) <= slack + ROUNDING * (chain @ abs(x))).all():
+                return x
+    return None
+
+
+def _eliminate(chain: Chain) -> Solver:
+    """Factors I − chain with no row exchanges, which keeps tiny values accurate beside large ones."""
+    size = chain.shape[0]
+    if isinstance(chain, np.ndarray):
+        from scipy.linalg.lapack import dgetrf, dgetrs
+
+        # The transpose is dominant by columns, so LAPACK's pivoting leaves it alone.
+        lu, pivots, singular = dgetrf((np.eye(size) - chain).T, overwrite_a=True)
+        return _unsolved if singular else lambda b, transposed: dgetrs(lu, pivots, b, trans=0 if transposed else 1)[0]
+    from scipy.sparse import eye_array
+    from scipy.sparse.linalg import splu
+
+    matrix = (eye_array(size) - chain).tocsc()
+    try:
+        factors: Any = splu(matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    except RuntimeError:  # Rounding made it singular.
+        return _unsolved
+    return lambda b, transposed: factors.solve(b, "T" if transposed else "N")
+
+
+def _unsolved(b: Array, transposed: bool) -> Array:
+    return np.full(len(b), np.nan)
+
+
+def _refined(quick: Solver, chain: Chain, gamma: float, stops: Array, steps: float) -> Solver:
+    """Each correction multiplies the error by ROUNDING·T."""
+    from scipy.sparse import coo_array
+
+    corrections = math.ceil(math.log(ROUNDING) / math.log(ROUNDING * steps * 10)) - 1
+    entries = coo_array(chain)
+    source, target, chance = entries.row, entries.col, gamma * entries.data
+
+    def total(index: Array) -> Callable[[Array], Array]:
+        return lambda terms: np.bincount(index, terms, len(stops))
+
+    leaving, arriving = total(source), total(target)
+
+    def residual(x: Array, b: Array) -> Array:
+        """b − (I − γP)x, from differences between states, so that what all the values share drops out."""
+        return b - stops * x + leaving(chance * (x[target] - x[source]))
+
+    def transposed_residual(x: Array, b: Array) -> Array:
+        """b − (I − γP)ᵀx, as the flow in less the flow out. The flows' leading digits are summed without rounding."""
+        flow = chance * x[source]
+        grid = np.ldexp(1.0, np.frexp(abs(x).sum())[1] - 50)
+        leading = np.rint(flow / grid) * grid
+        rest = flow - leading
+        return b - stops * x + (arriving(leading) - leaving(leading)) + (arriving(rest) - leaving(rest))
+
+    def solve(b: Array, transposed: bool) -> Array:
+        x = quick(b, transposed)
+        for _ in range(corrections):
+            x = x + quick((transposed_residual if transposed else residual)(x, b), transposed)
+        return x
+
+    return solve
+
+
+def _subtraction_free_solver(chain: Chain, gamma: float, stops: Array) -> Solver:
+    if len(stops) > DENSE_STATES:
+        return _unsolved
+    lu = -np.column_stack([gamma * (chain if isinstance(chain, np.ndarray) else chain.toarray()), stops])
+    _factor.compiled(lu := np.ascontiguousarray(lu))
+
+    def solve(b: Array, transposed: bool) -> Array:
+        _substitute.compiled(lu, x := b.copy(), transposed)
+        return x
+
+    return solve
+
+
+_factor = kernel(factor)
+
+
+@kernel
+def _substitute(lu: Array, x: Array, transposed: bool) -> None:
+    if transposed:
+        substitute_transposed(lu, x)
+    else:
+        substitute(lu, x)

@@ -1,0 +1,74 @@
+"""Which actions tie in floats, and whether a gap too small to see could matter.
+
+A policy that is within ε of greedy at every step loses at most ε times the number of steps, and at γ = 1 that number
+has no bound. For example, waiting for a reward of 1 that comes with chance 1e-17 ties, in floats, with taking 1/2 now.
+"""
+
+import numpy as np
+
+from . import rounding
+from .arrays import Array, row_sums
+from .bellman import policy_values
+from .errors import Undefined
+from .mdp import MDP
+from .policy_iteration import policy_iteration, sizes_over_horizon, tie_tolerance
+from .undiscounted import end_component_actions
+
+
+def tied_actions(mdp: MDP, v: Array, q: Array, policy: Array, horizon: int | None) -> tuple[Array, Array]:
+    """[..., S, A]: the actions within rounding of the best, and the sizes of q."""
+    if not rounding.can_cancel(mdp):
+        sizes = np.where(mdp.available, abs(q), 0)
+    elif horizon is None:
+        sizes = policy_values(mdp, policy, mdp.reward_sizes, None)[1]
+    else:
+        sizes = np.broadcast_to(sizes_over_horizon(mdp, horizon), q.shape)
+    near = v[..., None] - q <= tie_tolerance(mdp, horizon) * np.maximum(sizes, _of_policy(policy, sizes))
+    return near | (policy > 0), sizes
+
+
+def is_settled(mdp: MDP, v: Array, q: Array, policy: Array, ties: Array, sizes: Array, horizon: int | None) -> Array:
+    """For each of B cases: whether v and q have nine digits, which no choice among the ties could change."""
+    v, own = v[..., None], _of_policy(policy, sizes)
+    q = np.where(mdp.available, q, 0)
+    accurate = rounding.is_accurate(mdp, v, own, horizon) & rounding.is_accurate(mdp, q, sizes, horizon)
+    # What one step with a tied action in place of the chosen one could gain or lose.
+    stakes = np.where(ties & (policy == 0), v - q + rounding.relative_error(mdp) * (sizes + own), 0)
+    share = np.where(stakes > 0, stakes / own, 0).max((1, 2), keepdims=True)
+    steps, allowed = 1 if horizon else rounding.most_steps(mdp.gamma, None), rounding.allowed_error(mdp, v, own)
+    harmless = ((share == 0) | (share * steps * own <= allowed)).all((1, 2))
+    for b in np.flatnonzero(accurate & ~harmless & (horizon is None)).tolist():
+        one, choice = rounding.select(mdp, (b,)), policy[b].argmax(-1)
+        at_stake = np.where(_cannot_matter(one, v[b, :, 0], choice, ties[b], own[b, :, 0]), 0, stakes[b])
+        harmless[b] = _adds_up_to_less(one, np.where(ties[b], at_stake, q[b] - v[b]), choice, allowed[b, :, 0])
+    return accurate & harmless
+
+
+def _of_policy(policy: Array, table: Array) -> Array:
+    return row_sums(policy * table)[..., None]
+
+
+def _cannot_matter(mdp: MDP, v: Array, choice: Array, ties: Array, sizes: Array) -> Array:
+    """[S, A]: copies of the chosen action, and at γ = 1 free moves around a set of states that have one value."""
+    state, action = np.nonzero(ties)
+    rival, chosen = state * mdp.n_actions + action, state * mdp.n_actions + choice[state]
+    same = abs(mdp.matrix[rival] - mdp.matrix[chosen]).sum(1) == 0
+    for table in mdp.rewards, mdp.ends:
+        same &= table.flat[rival] == table.flat[chosen]
+    idle = np.zeros(ties.shape, bool)
+    if mdp.gamma == 1:
+        pair, successor, _ = mdp.going_on
+        source = pair // mdp.n_actions
+        level = ties & (mdp.rewards == 0)
+        level.flat[pair[abs(v[successor] - v[source]) > tie_tolerance(mdp) * sizes[source]]] = False
+        idle = end_component_actions(mdp, level)
+    idle.flat[rival[same]] = True
+    return idle
+
+
+def _adds_up_to_less(mdp: MDP, gains: Array, choice: Array, allowed: Array) -> bool:
+    """Whether no policy can collect more than `allowed` of these gains over the `choice`, from any state."""
+    try:
+        return bool((policy_iteration(mdp.replace(rewards=gains), choice).v[0] <= allowed).all())
+    except Undefined:  # They can be collected for ever.
+        return False
