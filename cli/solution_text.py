@@ -24,11 +24,14 @@ def solution_to_json(solution: Solution, loaded: Loaded, horizon: int | None) ->
         "optimal_actions": solution.optimal_actions | dict.fromkeys(terminal, ()),
         "gamma": model.gamma,
         "horizon": horizon,
+        "time_limit": loaded.time_limit,
         "start": {state: chance for state, chance in zip(model.states, model.start.tolist()) if chance},
         "start_defaulted": loaded.start_defaulted,
         "terminal": terminal,
         "ends_in": [places[i] for i in ended_at if i < model.n_states],
         "ignored_columns": loaded.ignored_columns,
+        "ignored_variables": loaded.ignored_variables,
+        "commented_rows": loaded.commented_rows,
         "blank_cells": loaded.blank_cells,
     }
 
@@ -63,6 +66,10 @@ def summary_lines(result: dict[str, Any], loaded: Loaded) -> Iterator[str]:
         yield f"An episode can end on reaching {_some(result['ends_in'])}. The value there is for starting anew."
     if loaded.ignored_columns:
         yield f"Ignored columns: {_some(loaded.ignored_columns)}"
+    if loaded.ignored_variables:
+        yield f"Ignored variables: {_some(loaded.ignored_variables)}"
+    if lines := list(map(str, loaded.commented_rows)):
+        yield f"Rows that are commented out: line{'s' * (len(lines) > 1)} {_some(lines)}"
     if loaded.blank_cells:
         yield f"{counted(loaded.blank_cells, 'empty cell')}: an empty probability is 1, and an empty reward is 0."
     if not horizon and mdp.gamma == 1 and any(len(tied) > 1 for tied in result["optimal_actions"].values()):

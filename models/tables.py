@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import validation
-from .arrays import numeric
+from .arrays import Array, is_exact, numeric
 from .errors import InputError, unknown
 from .mdp import MDP
-from .outcomes import collect
+from .outcomes import Outcomes, collect
 
 MAX_PAIRS = 20_000_000  # States times distinct action names: the size of a Q table.
 
@@ -47,8 +47,7 @@ def from_rows(
     source, action, successor, probability, reward, ends = zip(*table)
     names = validation.Names(tuple(dict.fromkeys([*states, *source])), tuple(dict.fromkeys([*actions, *action])))
     n_states, n_actions = map(len, names)
-    if n_states * n_actions > MAX_PAIRS:
-        raise InputError(f"{n_states:,} states times {n_actions:,} action names is over the limit of {MAX_PAIRS:,}")
+    refuse_many_pairs(n_states, n_actions)
     terminals = tuple(name for name in dict.fromkeys(terminal) if name not in names.states)
     state_index = {name: i for i, name in enumerate([*names.states, *terminals])}
     action_index = {name: i for i, name in enumerate(names.actions)}
@@ -73,13 +72,26 @@ def from_rows(
         numeric(np.array(reward, object), "rewards", exact),
         np.array(ends, bool) | (target >= n_states),
     )
+    return from_outcomes(outcomes, offered, names, gamma, start, terminals)
+
+
+def from_outcomes(
+    outcomes: Outcomes, offered: Array, names: validation.Names, gamma: Any, start: Any, terminals: tuple[str, ...] = ()
+) -> MDP:
+    """The MDP that is stored as these outcomes, and has their number type."""
+    exact = is_exact(outcomes.probability)
     return MDP.unchecked(
         **validation.summarise(outcomes, validation.availability(offered, offered.shape, names), names),
         gamma=validation.discount(gamma, exact),
-        start=validation.start_array(start, (n_states,), names.states, exact),
+        start=validation.start_array(start, offered.shape[:1], names.states, exact),
         terminals=terminals,
         **names._asdict(),
     )
+
+
+def refuse_many_pairs(n_states: int, n_actions: int) -> None:
+    if n_states * n_actions > MAX_PAIRS:
+        raise InputError(f"{n_states:,} states times {n_actions:,} action names is over the limit of {MAX_PAIRS:,}")
 
 
 def to_rows(mdp: MDP) -> Iterator[Row]:

@@ -1,7 +1,4 @@
-"""A table of transitions, as a program writes it or a spreadsheet saves it.
-
-The header settles the separator: it is the first line that names the from, action and to columns.
-"""
+"""A table of transitions, as a program writes it or a spreadsheet saves it."""
 
 import csv
 import io
@@ -9,47 +6,43 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from difflib import get_close_matches
 from functools import cache
 from itertools import islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import InputError
 from ..tables import Row, from_rows
 from .cells import NumberCells, truth
-from .names import near_twins, whole_number_names
-from .reading import Loaded, excerpt, refuse_many_rows
+from .comments import MARKS, Marks, is_marked, is_sheet_error, refuse_remark_in_name, without_remark
+from .csv_header import (
+    HEADINGS,
+    MAX_TITLE_LINES,
+    NAMES,
+    Header,
+    find_columns,
+    find_header,
+    is_row,
+    plain,
+    refuse_rows_above,
+    split,
+)
+from .names import misspelt, near_twins, whole_number_names
+from .reading import Loaded, excerpt, located, refuse_many_rows
 
-MAX_TITLE_LINES = 50
-MAX_COLUMNS = 1_000
-
-_HEADINGS = {  # In the order of a Row's fields.
-    "from": "from state s source fromstate statefrom currentstate idstatefrom",
-    "action": "action a idaction",
-    "to": "to next nextstate successor s' target tostate stateto idstateto",
-    "probability": "probability probabilities prob p",
-    "reward": "reward rewards r",
-    "ends": "ends done terminated terminal isterminal",
-}
-_ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}
-_NAMES = ("from", "action", "to")
-_EXAMPLE = "from,action,to,probability,reward"
-
-
-class _Header(NamedTuple):
-    line: int
-    separator: str
-    cells: list[str]
+_Record = tuple[Any, ...]  # A line's number, then its cell in each column that has a role.
 
 
 def read_csv(data: bytes, exact: bool) -> Loaded:
     text = _text(data)
     refuse_many_rows(max(text.count("\n"), text.count("\r")) - 1, "lines")
     lines = io.StringIO(text, newline=None)
-    header = _find_header(lines)
-    columns, ignored = _columns(header)
-    records = list(_records(lines, header, columns))
+    top = list(islice(lines, MAX_TITLE_LINES + 1))
+    header = find_header(top)
+    columns, ignored = find_columns(header)
+    refuse_rows_above(top, header, columns)
+    lines.seek(0)
+    records, commented = _records(islice(lines, header.line, None), header, columns)
     if not records:
         raise InputError(f"there are no transitions below the header on line {header.line}")
     cells = {role: [record[i] for record in records] for i, role in enumerate(["line", *columns])}
@@ -58,7 +51,8 @@ def read_csv(data: bytes, exact: bool) -> Loaded:
         one, other = (f"{name!r} on line {cells['line'][row]}" for name, row in twins.items())
         raise InputError(f"is state {one} the same as {other}? Spell them alike, or make them differ by more.")
     acting = dict.fromkeys(row.state for row in rows)
-    indexed = _plain(header.cells[columns["from"]]) == "idstatefrom"  # CRAAM's ids are indices, in any row order.
+    _refuse_false_endings(rows, cells["line"], set(acting), list(columns)[-1])
+    indexed = plain(header.cells[columns["from"]]) == "idstatefrom"  # CRAAM's ids are indices, in any row order.
     states = sorted(acting, key=_by_number) if indexed else list(acting)
     mdp = from_rows(
         rows,
@@ -75,14 +69,34 @@ def read_csv(data: bytes, exact: bool) -> Loaded:
         start_defaulted=True,
         terminals_inferred=True,
         ignored_columns=ignored,
+        commented_rows=commented,
         blank_cells=sum(cells.get(role, []).count("") for role in ("probability", "reward")),
     )
+
+
+def _refuse_false_endings(rows: list[Row], lines: list[int], acting: set[str], last_column: str) -> None:
+    """A state with no rows is terminal, so a slip in a successor's name would end the episode."""
+    endings = {row.successor: line for row, line in zip(rows, lines) if row.successor not in acting and not row.ends}
+    if slip := misspelt(endings.keys(), acting):
+        raise InputError(
+            f"line {endings[slip[0]]}: {slip[0]!r} has no rows. Did you mean {slip[1]!r}? If the episode does end "
+            "there, say true in an 'ends' column."
+        )
+    if last_column in NAMES:  # A comment after the row would become part of this name.
+        field = NAMES.index(last_column)
+        names = {str(row[field]): line for row, line in zip(rows, lines)}
+        elsewhere = set() if last_column == "action" else {str(row[2 - field]) for row in rows}
+        known = elsewhere | names.keys()
+        for name in (name for name in names if "#" in name and name not in elsewhere):
+            with located(f"line {names[name]}"):
+                refuse_remark_in_name(name, known)
 
 
 def _rows(cells: dict[str, list[Any]], separator: str) -> list[Row]:
     blank = [""] * len(cells["line"])
     state, action = whole_number_names({*cells["from"], *cells["to"]}), whole_number_names(set(cells["action"]))
-    numbers = NumberCells(set(cells.get("probability", ())), set(cells.get("reward", ())), separator)
+    chances, rewards = ({*map(without_remark, set(cells.get(role, ())))} for role in ("probability", "reward"))
+    numbers = NumberCells(chances, rewards, separator)
 
     def column(role: str, read: Callable[[str], Any]) -> Iterator[Any]:
         """Each distinct cell is read once."""
@@ -90,14 +104,14 @@ def _rows(cells: dict[str, list[Any]], separator: str) -> list[Row]:
         values = dict.fromkeys(texts)
         for text in values:
             try:
-                values[text] = read(text)
+                values[text] = read(text if role in NAMES else without_remark(text))
             except InputError as error:
                 line, source, taken = (cells[key][texts.index(text)] for key in ("line", "from", "action"))
                 raise InputError(f"line {line}, state {source!r}, action {taken!r}, {error}") from None
         return map(values.get, texts)
 
     readers: list[Any] = [state.get, action.get, state.get, numbers.probability, numbers.reward, truth]
-    return list(map(Row, *map(column, _HEADINGS, readers)))
+    return list(map(Row, *map(column, HEADINGS, readers)))
 
 
 def _text(data: bytes) -> str:
@@ -108,74 +122,80 @@ def _text(data: bytes) -> str:
         raise InputError(f'line {line} is not {error.encoding} text. Save the file as "CSV UTF-8".') from None
 
 
-def _plain(heading: str) -> str:
-    """The heading without case, spaces or units: "Next State" is nextstate, and "Reward (EUR)" is reward."""
-    return re.sub(r"\([^()]*\)|[^\w']|_", "", heading.casefold().replace("’", "'").replace("′", "'"))
-
-
 def _by_number(name: str) -> tuple[int, str]:
     return len(name), name
 
 
-def _find_header(lines: io.StringIO) -> _Header:
-    nearest = 1, f"there is no header line, such as {_EXAMPLE}"
-    for number, line in enumerate(islice(lines, MAX_TITLE_LINES + 1), 1):
-        if len(line) > 100_000 or max(map(line.count, ",;\t|")) >= MAX_COLUMNS:
-            raise InputError(f"line {number} is over the limit of {MAX_COLUMNS:,} columns or 100,000 characters")
-        for separator in ",;\t|":
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-            roles = {_ROLES.get(_plain(cell)) for cell in cells} - {None}
-            if not (missing := [role for role in _NAMES if role not in roles]):
-                return _Header(number, separator, cells)
-            if len(roles) > nearest[0]:
-                nearest = len(roles), f"line {number}: the header has no {missing[0]!r} column. It reads {_EXAMPLE}"
-    raise InputError(nearest[1])
+def _lines(lines: Iterator[str], header: Header, width: int) -> Iterator[tuple[int, list[str]]]:
+    """The number and the cells of each line, or of several where a quoted cell spans them."""
+    comment = re.compile(rf"[\s{header.separator}]*({'|'.join(MARKS)})")
+    numbered = enumerate(lines, header.line + 1)
+    pending: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := pending.pop() if pending else next(numbered, (0, ""))[1]:
+            yield line
+
+    reader = csv.reader(feed(), delimiter=header.separator, skipinitialspace=True)
+    for at, line in numbered:
+        try:
+            if comment.match(line):
+                yield at, split(line, header.separator)
+                continue
+            pending.append(line)
+            before, row = reader.line_num, next(reader)
+        except csv.Error as error:
+            raise InputError(f"line {at}: {error}. Is a quote left open?") from None
+        spans = reader.line_num > before + 1
+        if spans and any(x.count(header.separator) >= width - 1 for x in "".join(row).split("\n")[1:]):
+            raise InputError(f"line {at}: a quote is left open, and takes in the rows below it")
+        yield at, row
 
 
-def _columns(header: _Header) -> tuple[dict[str, int], tuple[str, ...]]:
-    """Where each role is, and the headings that have none."""
-    columns: dict[str, int] = {}
-    others = []
-    for index, heading in enumerate(header.cells):
-        if (role := _ROLES.get(_plain(heading))) in columns:
-            twin = header.cells[columns[role]]
-            raise InputError(f"line {header.line}: both {twin!r} and {heading!r} name the {role!r} column")
-        if role:
-            columns[role] = index
-        elif heading:
-            others.append(heading)
-    # To ignore a column that stands for an absent one would change the answer.
-    absent = [role for role in ("reward", "probability") if role not in columns]
-    unused = [heading for heading, role in _ROLES.items() if role not in columns]
-    for heading in others:
-        if meant := [_ROLES[near] for near in get_close_matches(_plain(heading), unused, 1, 0.8)] or absent:
-            raise InputError(
-                f"line {header.line}: unknown column {excerpt(heading)}, and no {meant[0]!r} column. "
-                "Rename it, remove it, or add the missing one."
-            )
-    return columns, tuple(others)
-
-
-def _records(lines: io.StringIO, header: _Header, columns: dict[str, int]) -> Iterator[tuple[Any, ...]]:
-    """The line number, then the cells of `columns`, for each row that holds a transition."""
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
-    pick, named = itemgetter(*columns.values()), itemgetter(*map(list(columns).index, _NAMES))
+def _records(lines: Iterator[str], header: Header, columns: dict[str, int]) -> tuple[list[_Record], tuple[int, ...]]:
+    """The transitions, and the numbers of the lines on which one is commented out."""
+    pick, named = itemgetter(*columns.values()), itemgetter(*map(list(columns).index, NAMES))
     needed, width = max(columns.values()) + 1, max(i for i, cell in enumerate(header.cells) if cell) + 1
-    headings = pick(header.cells)
+    headings = tuple(cell.lstrip("#/% ") for cell in pick(header.cells))
     stripped = cache(str.strip)  # Equal cells then share one string.
-    line = header.line + 1
-    try:
-        for row in reader:
-            at, line = line, header.line + reader.line_num + 1
-            if len(row) > width and re.fullmatch(r"[-+.,\d]*\d", row[width].strip()):
-                raise InputError(f"line {at} has a number beyond the last column. For a decimal comma, write a point.")
-            if len(row) >= needed and all(named(cells := tuple(map(stripped, pick(row))))):
-                if cells != headings:
-                    yield at, *cells
-            elif (text := "".join(row).strip()) and not text.startswith(("#", "```")):
-                gaps = (k for k, i in columns.items() if i >= len(row) or (k in _NAMES and not row[i].strip()))
-                raise InputError(f"line {at} has no {next(gaps)!r} cell: {excerpt(header.separator.join(row))}")
-            if at != line - 1 and any(x.count(header.separator) >= needed - 1 for x in "".join(row).split("\n")[1:]):
-                raise InputError(f"line {at}: a quote is left open, and takes in the rows below it")
-    except csv.Error as error:
-        raise InputError(f"line {line}: {error}. Is a quote left open?") from None
+    records: list[_Record] = []
+    marked: list[tuple[int, list[str]]] = []
+
+    def add(at: int, row: list[str]) -> None:
+        if len(row) > width and re.fullmatch(r"[-+.,\d]*\d", row[width].strip()):
+            raise InputError(f"line {at} has a number beyond the last column. For a decimal comma, write a point.")
+        if len(row) >= needed and all(named(cells := tuple(map(stripped, pick(row))))):
+            if cells != headings:
+                records.append((at, *cells))
+        elif (text := "".join(row).strip()) and not text.startswith("```"):
+            gaps = (k for k, i in columns.items() if i >= len(row) or (k in NAMES and not row[i].strip()))
+            raise InputError(f"line {at} has no {next(gaps)!r} cell: {excerpt(header.separator.join(row))}")
+
+    for at, row in _lines(lines, header, needed):
+        if not is_marked(row):
+            add(at, row)
+        elif len(row) < needed or tuple(cell.strip().lstrip("#/% ") for cell in pick(row)) != headings:
+            marked.append((at, list(map(stripped, row))))
+    if not marked:
+        return records, ()
+
+    used = {role: {record[list(columns).index(role) + 1] for record in records} for role in NAMES}
+    for _, row in marked:
+        for role in NAMES if is_row(row, columns) else ():
+            if columns[role] != _first_filled(row):
+                used[role].add(row[columns[role]])
+    marks, commented = Marks(used), []
+    roles = {i: "other" for i, heading in enumerate(header.cells) if heading} | {i: x for x, i in columns.items()}
+    for at, row in marked:
+        cell, role = row[column := _first_filled(row)], roles.get(column, "")
+        if marks.is_name(cell, role):
+            add(at, row)
+        elif is_row(row, columns) or is_sheet_error(cell):
+            with located(f"line {at}"):
+                marks.refuse_doubt(cell, role)
+            commented.append(at)
+    return sorted(records), tuple(commented)
+
+
+def _first_filled(row: list[str]) -> int:
+    return next(i for i, cell in enumerate(row) if cell)

@@ -14,9 +14,9 @@ from ..errors import InputError, unknown
 from ..tables import Row, from_rows
 from .numbers import parse_number
 from .reading import Loaded, excerpt, refuse_many_rows
+from .wrappers import refuse_changes, wrappers
 
 _OPTION = re.compile(r"[,:?&]\s*(\w+)=(\[[^][]*\]|[^][,:?&]*)")
-_CHANGING_WRAPPERS = {"RewardWrapper", "ActionWrapper"}
 
 
 def make_environment(text: str) -> Any:
@@ -34,7 +34,8 @@ def make_environment(text: str) -> Any:
         with warnings.catch_warnings(action="ignore"):
             maker: Any = spec.entry_point
             maker = gymnasium.envs.registration.load_env_creator(maker) if isinstance(maker, str) else maker
-            known = inspect.signature(maker).parameters
+            own = inspect.signature(gymnasium.make).parameters.values()
+            known = {x.name: x for x in own if x.default is not x.empty} | dict(inspect.signature(maker).parameters)
             return gymnasium.make(spec, **{key: _option(key, value, known) for key, value in _OPTION.findall(options)})
     except InputError:
         raise
@@ -46,8 +47,11 @@ def _option(key: str, text: str, known: Mapping[str, inspect.Parameter]) -> Any:
     if key not in known and not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
         raise unknown("option", key, known)
     value = _value(text, key)
-    if key in known and isinstance(known[key].default, bool) and value not in (True, False):
+    is_switch = key in known and isinstance(known[key].default, bool)
+    if (is_switch or (key == "disable_env_checker" and value is not None)) and value not in (True, False):
         raise InputError(f"{key} must be true or false; got {excerpt(text)}")  # Any other word would count as true.
+    if key == "max_episode_steps" and value not in (None, -1) and not (type(value) is int and value > 0):
+        raise InputError(f"{key} must be a whole number above 0, or -1 for no limit; got {excerpt(text)}")
     return value
 
 
@@ -58,24 +62,21 @@ def _value(text: str, key: str) -> Any:
     if re.fullmatch(r"[-+.\d][-+./\deE]*", text):
         number = parse_number(text, key)
         return int(number) if number.denominator == 1 else float(number)
-    return {"true": True, "false": False}.get(text.lower(), text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
 def from_environment(env: Any, exact: bool) -> Loaded:
     core = env.unwrapped
+    if hasattr(core, "num_envs"):
+        raise InputError(f"{type(core).__name__} is a vector of environments. Load one of them, such as env.envs[0].")
     if not isinstance(getattr(core, "P", None), Mapping | list):
         raise InputError(
             f"{type(core).__name__} has no transition table (env.unwrapped.P). FrozenLake, CliffWalking and Taxi do."
         )
-    if getattr(core, "fickle_passenger", False):
-        raise InputError("the fickle passenger is not in Taxi's transition table, so the values would be wrong")
-    layer = env
-    while layer is not core and layer is not None:
-        if _CHANGING_WRAPPERS & {base.__name__ for base in type(layer).__mro__}:
-            raise InputError(f"the table does not show what {type(layer).__name__} changes. Load env.unwrapped.")
-        layer = getattr(layer, "env", None)
+    refuse_changes(env)
     start = getattr(core, "initial_state_distrib", getattr(core, "isd", None))
-    return from_table(core.P, exact, start, getattr(getattr(env, "spec", None), "max_episode_steps", None))
+    limits = [vars(layer).get("_max_episode_steps") for layer in wrappers(env)]  # Of each TimeLimit.
+    return from_table(core.P, exact, start, min(filter(None, limits), default=None))
 
 
 def _items(x: Any) -> Iterable[tuple[Any, Any]]:

@@ -8,15 +8,18 @@ from numpy.lib import format as npy
 
 from ..arrays import Array
 from ..errors import InputError
-from .from_arrays import refuse_large, roles
-from .reading import located
+from .entries import refuse_large
+from .from_arrays import roles
+from .reading import MAX_ARRAY_BYTES, located
 
-MAX_ARRAY_BYTES = 2_000_000_000  # Of all the arrays together, unpacked.
+_SAVE_SPARSE = "Sparse matrices go in a .mat file: scipy.io.savemat('FILE.mat', {'P': [P0, P1], 'R': R})."
 
 
 def read_npz(path: Path) -> dict[str, Array]:
     try:
         with ZipFile(path) as archive:
+            if {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
+                raise InputError(f"it is one matrix from scipy.sparse.save_npz, with no rewards. {_SAVE_SPARSE}")
             members = roles((member.filename.removesuffix(".npy"), member) for member in archive.infolist())
             if (total := sum(_declared_bytes(archive, member) for member in members.values())) > MAX_ARRAY_BYTES:
                 raise InputError(f"the arrays take {total:,} bytes, over the limit of {MAX_ARRAY_BYTES:,}")
@@ -34,7 +37,7 @@ def _declared_bytes(archive: ZipFile, member: ZipInfo) -> int:
             raise InputError("it is not a plain array of numbers or text")
         shape, _, dtype = npy.read_array_header_1_0(file)
         if dtype.hasobject:
-            raise InputError("it holds pickled objects, which are never loaded. Save a plain array of numbers.")
+            raise InputError(f"it holds pickled objects, which are never loaded. Save a plain array. {_SAVE_SPARSE}")
         refuse_large(shape, dtype.kind)
         size = math.prod(shape) * dtype.itemsize
         if not 0 <= size <= member.file_size:

@@ -1,5 +1,6 @@
 """What every reader shares: the limits, the bytes of a file, the place of an error, and the result."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from ..errors import InputError
 from ..mdp import MDP
 
 MAX_TEXT_BYTES = 100_000_000
+MAX_ARRAY_BYTES = 2_000_000_000  # Of all the arrays in a file together, unpacked.
 MAX_ROWS = 1_000_000  # Each state has a row, so this limits the states too.
 
 
@@ -21,6 +23,8 @@ class Loaded:
     start_defaulted: bool = False
     terminals_inferred: bool = False  # Whether `mdp.terminals` are simply the states that have no rows.
     ignored_columns: tuple[str, ...] = ()
+    ignored_variables: tuple[str, ...] = ()  # Of a MATLAB file.
+    commented_rows: tuple[int, ...] = ()  # The lines of comments that would do as rows.
     blank_cells: int = 0  # Empty probabilities and rewards, which were read as 1 and 0.
     time_limit: int | None = None  # An environment's own. It is no part of the MDP.
 
@@ -34,15 +38,16 @@ def located(place: object) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from None
 
 
-def read_bytes(path: str | Path) -> bytes:
-    """The bytes of a text file. A pipe has no size to ask for, so the read itself stops at the limit."""
+def read_bytes(path: str | Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    """The bytes of a file. A pipe has no size to ask for, so the read itself stops at the limit."""
     try:
         with open(path, "rb") as file:
-            data = file.read(MAX_TEXT_BYTES + 1)
+            size = os.fstat(file.fileno()).st_size
+            data = b"" if size > limit else file.read(size or limit + 1)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read it: {getattr(error, 'strerror', error)}") from None
-    if len(data) > MAX_TEXT_BYTES:
-        raise InputError(f"the file is over the limit of {MAX_TEXT_BYTES // 10**6} MB")
+    if max(size, len(data)) > limit:
+        raise InputError(f"the file is over the limit of {limit // 10**6:,} MB")
     if not data or data.isspace():
         raise InputError("the file is empty")
     return data

@@ -13,16 +13,21 @@ from .csv_file import read_csv
 from .from_arrays import from_arrays
 from .gym import from_environment, from_table, make_environment
 from .json_file import from_document, read_json
+from .mat_file import read_mat
 from .npz_file import read_npz
 from .numbers import parse_number
 from .reading import Loaded, located, read_bytes
+
+_DISCRETE_DP = ("R", "Q", "beta", "s_indices", "a_indices")  # The arguments and attributes of QuantEcon's class.
+_QUANTECON_TUPLES = {3: _DISCRETE_DP[:3], 4: ("R", "Q", "s_indices", "a_indices"), 5: _DISCRETE_DP}
 
 
 def load(source: Any, *, gamma: Any = None, start: Any = None, exact: bool = False, layout: str | None = None) -> MDP:
     """The MDP in a file, a Gymnasium environment or arrays, or a built-in one.
 
-    source  a path (.json, .csv, .tsv, .npz), "gym:FrozenLake-v1", a name such as "figure2", an environment,
-            (transitions, rewards), a mapping with the keys of the JSON or .npz file, or an MDP
+    source  a path (.json, .csv, .tsv, .npz, .mat), "gym:FrozenLake-v1", a name such as "figure2", an environment,
+            (transitions, rewards), QuantEcon's DiscreteDP or a tuple of its arguments, a mapping with the keys of
+            the JSON or .npz file, or an MDP
     gamma   replaces the source's own; a number, or text such as "9/10"
     start   replaces the source's own; a state, {state: probability}, "s0=1/4,s1=3/4" or an array
     layout  the axes of an array of transitions, "SAS" or "ASS", where its shape does not tell
@@ -71,6 +76,11 @@ def _read(source: Any, exact: bool, layout: str | None) -> Loaded:
         return from_environment(source, exact)
     if isinstance(source, tuple | list) and len(source) == 2:
         return from_arrays(dict(zip(("transitions", "rewards"), source)), exact, layout)
+    if all(hasattr(source, name) for name in _DISCRETE_DP):
+        return from_arrays({name: getattr(source, name) for name in _DISCRETE_DP}, exact, "SAS")
+    if isinstance(source, tuple | list) and (names := _QUANTECON_TUPLES.get(len(source))):
+        with located(f"QuantEcon's ({', '.join(names)})"):
+            return from_arrays(dict(zip(names, source)), exact, layout or "SAS")
     if not isinstance(source, Mapping):
         raise InputError(
             f"expected a path, a name, an environment or (transitions, rewards); got {type(source).__name__}"
@@ -96,8 +106,10 @@ def _read_file(path: Path, exact: bool, layout: str | None) -> Loaded:
             return read_csv(read_bytes(path), exact)
         if suffix == ".npz":
             return from_arrays(read_npz(path), exact, layout)
+        if suffix == ".mat":
+            return read_mat(path, exact, layout)
         advice = ' Save the sheet as "CSV UTF-8".' if suffix in (".xlsx", ".xls", ".ods", ".numbers") else ""
-        raise InputError(f"an MDP file ends in .json, .csv, .tsv, .txt or .npz.{advice}")
+        raise InputError(f"an MDP file ends in .json, .csv, .tsv, .txt, .npz or .mat.{advice}")
 
 
 def _start(start: Any, mdp: MDP) -> Any:
