@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 from mdpcheck.models import Rational
 
@@ -35,6 +36,15 @@ def test_a_table_says_what_was_assumed(mdpcheck):
         "Optimal value from the start: 475/7 (67.85714286)",
     ]
     assert "by default" not in mdpcheck("solve", EXAMPLES / "machine.csv", "--gamma", "0.9", "--start", "new").out
+
+
+def test_what_was_left_out_is_said(mdpcheck):
+    Path("m.csv").write_text("from,action,to,reward\n#s,b,t,500\ns,a,t,1\n")
+    assert "Rows that are commented out: line 2\n" in mdpcheck("solve", "m.csv", "--gamma", 1).out
+    savemat("m.mat", {"P": np.eye(2), "R": [1, 2], "discount": 0.5, "V": [0, 0]})
+    assert "Ignored variables: V\n" in mdpcheck("solve", "m.mat").out
+    assert mdpcheck("solve", "m.mat", "--json").json["values"] == {"1": 2, "2": 4}
+    assert mdpcheck("solve", "gym:FrozenLake-v1,max_episode_steps=10", "--gamma", 0, "--json").json["time_limit"] == 10
 
 
 def test_no_terminal_state_is_made_up(mdpcheck):

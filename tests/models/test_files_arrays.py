@@ -43,7 +43,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_the_forest_in_each_form(form):
     assert solve(load(FORMS[form], gamma=0.9, exact=True)).v.tolist() == FOREST
-    assert solve(load(FORMS[form], gamma=0.9)).v == pytest.approx([26.244, 29.484, 33.484], rel=1e-6)
+    assert solve(load(FORMS[form], gamma=0.9)).v == pytest.approx([26.244, 29.484, 33.484], rel=1e-12)
 
 
 def test_an_archive_carries_gamma_start_and_names(npz):
@@ -52,6 +52,16 @@ def test_an_archive_carries_gamma_start_and_names(npz):
     assert (solution.objective, solution.optimal_actions["mid"]) == (FOREST[2], ("wait",))
     assert solve(load(npz(P, R), gamma="0.9", start="1", exact=True)).objective == FOREST[1]
     assert solve(load(npz(P, R, gamma=0.9, start=[0.5, 0, 0.5]), exact=True)).objective == Fraction("29.864")
+
+
+def test_names_saved_as_bytes(npz):
+    names = {"states": [b"new", b"mid", "é".encode()], "actions": [b"wait", b"cut"]}
+    mdp = load(npz(P=P, R=R, gamma=0.9, start=b"mid", layout=b"ASS", **names))
+    assert (mdp.states, mdp.actions, mdp.start.tolist()) == (("new", "mid", "é"), ("wait", "cut"), [0, 1, 0])
+
+
+def test_a_discount_just_below_1_stays_below_1(npz):
+    assert load(npz(P, R, gamma=1 - 1e-16), exact=True).gamma == 1 - Fraction(1, 10**16)
 
 
 def test_rewards_for_each_state():
@@ -115,6 +125,8 @@ def changed(x, index, value):
         ({"P": P, "R": R, "states": ["x"]}, "states must be a list of 3 names"),
         ({"P": P, "R": R, "strat": 1}, "unknown array 'strat'. Did you mean 'start'?"),
         ({"P": P, "R": R, "T": P}, "'T' is a second array for 'transitions'"),
+        ({"P": P, "R": R, "states": [1, 2, 3], "start": 1}, "1 is the name of one state and the index of another"),
+        ({"P": P, "R": R, "actions": [b"a", b"\xff"]}, "is not UTF-8 text"),
         ({"P": P}, "there is no 'rewards' array"),
         ({"P": P, "R": R * 1j}, "rewards must hold real numbers"),
         ({"P": P, "R": ["1e999999999"] * 3}, "is out of range"),

@@ -54,6 +54,21 @@ SAVED = {
     "empty margins": each_line(lambda cells: ["", *cells, "", ""]) + ",,,,,,,\n\n",
     "extra column": each_line(lambda cells: [*cells, "note"]),
     "comments": HEADER + "# from home\n\n" + BODY,
+    "a row commented out": HEADER + "#home,quit,out,1,500\n" + BODY,
+    "indented": HEADER + "  \t#home,quit,out,1,500\n" + BODY,
+    "all the rows of a state": HEADER + "# attic,quit,out,1,500\n##attic,stay,out,1,5\n" + BODY,
+    "other marks": HEADER + "//home,quit,out,1,500\n% home,quit,out,1,500\n" + BODY,
+    "comments in quotes": HEADER + '"#home","quit","out",1,500\n"# a, b\nand c",,,,\n' + BODY,
+    "a comment with a stray quote": HEADER + '# see,"the notes\n' + BODY + '#,"\n',
+    "a comment with many commas": HEADER + "#note, in order, a, b, c, 4, 5\n" + BODY,
+    "a comment in the margin": each_line(lambda cells: ["", *cells]) + "#,home,quit,out,1,500\n,#home,a,out,1,5\n",
+    "a comment before a number": each_line(reversed) + "#500,1,out,quit,home\n",
+    "a comment after a row": CLEAN.replace("-2", "-2  # a guess"),
+    "an old header in a comment": "# to,action,from,probability,reward\n#home,quit,out,1,500\n" + CLEAN,
+    "an old header below": HEADER + "#" + HEADER + BODY,
+    "np.savetxt's header": "# made today\n# " + CLEAN + "# " + HEADER,
+    "a note with a # line": HEADER[:-1] + ",why\n" + BODY.replace("1.5\n", '1.5,"see\n# 4"\n'),
+    "rows numbered under #": "#," + HEADER + "".join(f"{i},{row}\n" for i, row in enumerate(BODY.splitlines())),
     "header repeated": CLEAN + HEADER,
     "one decomposed accent": CLEAN.replace("é", "e\u0301", 1),
 }
@@ -73,6 +88,34 @@ def test_what_was_assumed_is_noted(read):
     loaded = read(HEADER.replace("\n", ",why\n") + "b,x,a,,,because\na,x,won,0.5,4,\na,x,lost,0.5,,\n")
     assert (loaded.start_defaulted, loaded.ignored_columns, loaded.blank_cells) == (True, ("why",), 3)
     assert (loaded.mdp.terminals, solve(loaded.mdp).objective) == (("won", "lost"), Fraction(9, 5))
+
+
+def test_a_commented_row_is_left_out_and_noted(read):
+    rows = "#new,scrap,sold,1,500\nnew,run,new,0.75,10\nnew,run,worn,0.25,10\nworn,repair,new,1,-7.5\n"
+    loaded = read(HEADER + rows)
+    assert (solve(loaded.mdp).objective, loaded.commented_rows) == (Fraction(475, 7), (2,))
+
+
+@pytest.mark.parametrize(
+    ("content", "states"),
+    [
+        ("from,action,to\n#1,go,#2\n# a note\n#2,go,#1\n", ("#1", "#2")),
+        ("from,action,to\na,go,#1\n#1,go,b\n# #1,stop,a\nb,go,a\n", ("a", "#1", "b")),
+        ("action,from,to\ngo,#1,#2\ngo,#2,Room #3\n", ("#1", "#2")),
+    ],
+)
+def test_names_may_begin_with_a_mark(read, content, states):
+    mdp = read(content).mdp
+    assert (mdp.states, mdp.actions) == (states, ("go",))
+
+
+@pytest.mark.parametrize(("state", "ending"), [("cold", "sold"), ("room", "rooms"), ("hhth", "hth"), ("s112", "s12")])
+def test_an_ending_may_resemble_a_state(read, state, ending):
+    assert read(f"from,action,to\n{state},go,{ending}\n").mdp.terminals == (ending,)
+
+
+def test_an_ends_column_confirms_a_name(read):
+    assert read("from,action,to,ends\nplaned,go,planned,true\n").mdp.terminals == ("planned",)
 
 
 def test_repeated_rows_add_up(read):
@@ -141,6 +184,18 @@ def test_other_cells_settle_the_decimal_mark(read, separator, chance, reward, ex
         (HEADER.replace("\n", ",why\n") + 's,a,t,1,0,"oops\ns,b,t,1,9,\n', "line 2: a quote is left open"),
         ("from,action,to,done\ns,a,t,perhaps", "ends: 'perhaps' is not true or false"),
         ("from,to,probability\ns,t,1", "line 1: the header has no 'action' column"),
+        (HEADER + "#1,go,#2,1,0\n#2,go,end,1,0", "line 2: is it a comment, or a row that begins with '#1'?"),
+        (CLEAN + "#attic,go,home,1,0", "line 6: is it a comment, or a row that begins with '#attic'?"),
+        (HEADER + "1,go,#1,1,0\n#1,go,end,1,0", "line 3: is it a comment"),
+        ("action,from,to\n#1,s,t\ngo,s,t", "line 2: is it a comment"),
+        ("id," + HEADER + "#1,s,a,t,1,0\n2,s,b,t,1,0", "line 2: is it a comment"),
+        (HEADER + "s,go,#1,1,0\n#1,go,s,one,0", "line 3, state '#1', action 'go', probability: 'one' is not"),
+        (CLEAN + "#REF!,go,home,1,0", "line 6: #REF! is a spreadsheet's error"),
+        ("from,action,to\ns,a,t\nt,a,s # back", "line 3: is 's # back' a name, or a name and a comment?"),
+        ("# to,action,from\n# from,action,to\ns,a,t", "lines 1 and 2 are both headers in comments"),
+        ("attic,go,home,1,0\n" + CLEAN, "line 1 is a transition above the header on line 2"),
+        (CLEAN.replace("go,home", "go,hmoe"), "line 3: 'hmoe' has no rows. Did you mean 'home'?"),
+        ("from,action,to\nbroken,wait,brokn", "'brokn' has no rows. Did you mean 'broken'?"),
         (BODY, "there is no header line"),
         (HEADER, "there are no transitions below the header on line 1"),
         (CLEAN.encode("cp1252"), 'line 2 is not utf-8 text. Save the file as "CSV UTF-8"'),

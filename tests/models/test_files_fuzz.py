@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+from scipy.io import savemat
+from scipy.sparse import csc_array
 
 from mdpcheck.models import InputError, approximate, load
 
@@ -22,6 +24,8 @@ ARRAYS = {
     "P": np.full((2, 3, 2), 0.5), "R": np.ones((2, 3)), "gamma": 0.5, "start": [0.5, 0.5], "states": ["x", "y"],
     "actions": [1, 2, 3], "available": np.ones((2, 3), bool), "layout": "SAS",
 }  # fmt: skip
+PAIRS = {"R": [1, 2, 3], "Q": np.full((3, 2), 0.5), "s_indices": [0, 0, 1], "a_indices": [0, 1, 0], "beta": 0.5}
+CELLS = ARRAYS | {"P": [csc_array(np.eye(2))] * 3, "states": np.array(["x", "y"], object), "layout": "ASS"}
 
 words = st.sampled_from(
     [
@@ -65,6 +69,20 @@ def archive(named):
     return buffer.getvalue()
 
 
+def matlab(named, compressed=False):
+    savemat(buffer := io.BytesIO(), named, do_compression=compressed)
+    return b"MATLAB".ljust(116) + buffer.getvalue()[116:]  # Without the date, so that each run is the same.
+
+
+@st.composite
+def overwritten(draw, data):
+    """Of the same length, so that the damage gets past the checks on lengths."""
+    data = bytearray(data)
+    for _ in range(draw(st.integers(1, 3))):
+        data[draw(st.integers(128, len(data) - 1))] = draw(st.integers(0, 255))
+    return bytes(data)
+
+
 def check(source, **options):
     for exact in (False, True):
         with suppress(InputError):
@@ -87,7 +105,8 @@ def check_file(tmp_path_factory):
 
 
 def test_the_undamaged_samples_load(tmp_path):
-    for name, data in [("m.json", JSON), ("m.csv", CSV), ("m.npz", archive(ARRAYS))]:
+    arrays = [("m.npz", archive(ARRAYS)), ("m.npz", archive(PAIRS)), ("m.mat", matlab(CELLS)), ("m.mat", matlab(PAIRS))]
+    for name, data in [("m.json", JSON), ("m.csv", CSV), *arrays]:
         (tmp_path / name).write_bytes(data)
         assert load(tmp_path / name, gamma=0).n_states == 2
 
@@ -124,6 +143,24 @@ def test_npz_bytes(check_file, data):
 @given(st.dictionaries(st.sampled_from([*ARRAYS, "ends"]), arrays, min_size=1, max_size=2))
 def test_npz_arrays(check_file, changes):
     check_file("m.npz", archive(ARRAYS | changes))
+
+
+@many
+@given(st.dictionaries(st.sampled_from([*PAIRS, "ends", "available"]), arrays, min_size=1, max_size=2))
+def test_pairs(changes):
+    check(PAIRS | changes)
+
+
+@many
+@given(overwritten(matlab(CELLS)) | overwritten(matlab(PAIRS)) | damaged(matlab(ARRAYS, compressed=True)))
+def test_mat_bytes(check_file, data):
+    check_file("m.mat", data)
+
+
+@many
+@given(st.sampled_from([*ARRAYS, "ends"]), arrays.filter(lambda x: x.dtype.kind in "biufcU"))
+def test_mat_arrays(check_file, key, value):
+    check_file("m.mat", matlab(CELLS | {key: value}))
 
 
 @many

@@ -4,6 +4,8 @@ from fractions import Fraction
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import wrappers
+from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from mdpcheck.models import InputError, evaluate, load, solve, to_rows
 from mdpcheck.models.files import load_with_notes
@@ -81,9 +83,79 @@ def test_a_table_keeps_the_order_of_its_numbers():
     assert (solve(mdp).v.tolist(), mdp.terminals) == ([6, 5], ("2",))
 
 
-def test_a_wrapper_that_changes_rewards_is_refused():
-    with pytest.raises(InputError, match="does not show what TransformReward changes"):
-        load(gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), abs), gamma=1)
+@pytest.mark.parametrize(
+    ("options", "limit"),
+    [("max_episode_steps=10", 10), ("max_episode_steps=-1", None), ("disable_env_checker=true,render_mode=None", 100)],
+)
+def test_the_options_of_make_itself(options, limit):
+    loaded = load_with_notes(f"gym:FrozenLake-v1,{options}", gamma=1, exact=True)
+    assert (loaded.time_limit, solve(loaded.mdp).objective) == (limit, Fraction(14, 17))
+
+
+def test_the_shortest_time_limit_counts():
+    assert load_with_notes(wrappers.TimeLimit(gymnasium.make("FrozenLake-v1"), 500), gamma=1).time_limit == 100
+
+
+def changing(base, method, name="Mine"):
+    return type(name, (base,), {method: lambda self, *args, **kwargs: None})
+
+
+def patched(env):
+    env.step = lambda action: None
+    return env
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        wrappers.RecordEpisodeStatistics,
+        wrappers.FlattenObservation,
+        wrappers.Autoreset,
+        changing(gymnasium.Wrapper, "render"),
+        changing(wrappers.OrderEnforcing, "close"),
+        lambda _: changing(FrozenLakeEnv, "render")(),
+    ],
+)
+def test_what_leaves_the_table_right_is_accepted(wrap):
+    assert solve(load(wrap(gymnasium.make("FrozenLake-v1")), gamma=1)).objective == pytest.approx(14 / 17)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "message"),
+    [
+        (lambda env: wrappers.TransformReward(env, abs), "what TransformReward changes"),
+        (lambda env: wrappers.RepeatAction(env, 3), "what RepeatAction changes"),
+        (lambda env: wrappers.TimeLimit(wrappers.NormalizeReward(env), 5), "what NormalizeReward changes"),
+        (lambda env: wrappers.DelayObservation(env, 1), "what DelayObservation changes"),
+        (changing(gymnasium.Wrapper, "step"), "what Mine changes"),
+        (changing(gymnasium.Wrapper, "step", "TimeLimit"), "what TimeLimit changes"),
+        (changing(wrappers.OrderEnforcing, "reset"), "what Mine changes"),
+        (changing(wrappers.FlattenObservation, "observation"), "what Mine changes"),
+        (patched, "what TimeLimit changes"),
+        (lambda env: patched(env.unwrapped), r"FrozenLakeEnv replaces the step\(\)"),
+        (lambda _: changing(FrozenLakeEnv, "step")(), r"Mine replaces the step\(\)"),
+        (lambda _: changing(FrozenLakeEnv, "reset")(), r"Mine replaces the reset\(\)"),
+        (lambda env: gymnasium.vector.SyncVectorEnv([lambda: env]), "a vector of environments"),
+    ],
+)
+def test_what_may_depart_from_the_table_is_refused(wrap, message):
+    with pytest.raises(InputError, match=message):
+        load(wrap(gymnasium.make("FrozenLake-v1")), gamma=1)
+
+
+def test_an_environment_of_ones_own():
+    class Base(gymnasium.Env):
+        def step(self, action):
+            raise NotImplementedError
+
+    class Coin(Base):
+        def __init__(self):
+            self.P = {0: {0: [(1.0, 0, 3, True)]}}
+
+        def step(self, action):
+            return 0, 3, True, False, {}
+
+    assert solve(load(Coin(), gamma=1)).objective == 3
 
 
 @pytest.mark.parametrize(
@@ -94,6 +166,8 @@ def test_a_wrapper_that_changes_rewards_is_refused():
         ("Taxi-v4,fickle_passenger=true", "not in Taxi's transition table"),
         ("FrozenLake-v1,is_slipery=false", "Did you mean 'is_slippery'"),
         ("FrozenLake-v1,is_slippery=no", "must be true or false"),
+        ("FrozenLake-v1,max_episode_steps=0", "must be a whole number above 0"),
+        ("FrozenLake-v1,max_episode_step=9", "Did you mean 'max_episode_steps'"),
         ("FrozenLake-v1,8x8", "cannot read ',8x8'"),
         ("FrozenLake-v1,map_name=5x5", "Gymnasium cannot make it: KeyError"),
     ],
