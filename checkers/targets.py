@@ -1,6 +1,7 @@
 """Finding a claim from the way that a command names it: an id of the papers, or FILE.py:NAME."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ..models.errors import InputError, unknown
@@ -42,5 +43,7 @@ def target_of(claim: Claim, folder: Path) -> str:
     if claim.is_from_the_papers:
         return claim.name
     names = [name for name, value in claim.function.__globals__.items() if value is claim]
-    file = Path(os.path.relpath(claim.function.__code__.co_filename, folder.resolve()))
+    file = Path(claim.function.__code__.co_filename).absolute()
+    with suppress(ValueError):  # On Windows no relative path leads to another drive.
+        file = Path(os.path.relpath(file, folder.resolve()))
     return f"{file.as_posix()}:{names[0] if names else claim.name}"

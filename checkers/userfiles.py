@@ -36,7 +36,9 @@ def load_module(path: Path) -> ModuleType:
         exec(compile(source, file, "exec"), vars(module))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise UserCodeError(f"{path} raised while it was loading", error) from error
     return module
 

@@ -1,48 +1,53 @@
-"""The `mdpcheck` command. Exit 2 is bad input; each command gives 0 and 1 their meaning."""
+"""The `mdpcheck` command. Each command gives exit codes 0 and 1 their meaning, and `exits.py` has the others."""
 
-import io
-import sys
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
+from typing import Any
 
-import typer
-
-from .output import printable
+from .exits import code_of, run_and_exit
 
 COMMANDS = ("verify", "show", "search", "replay", "audit", "solve", "experiment", "report")
 PATIENCE = 300_000  # Interpreting a loop over this many floats takes as long as importing its compiler.
 
-app = typer.Typer(
-    help="Is this claim true, what is the smallest MDP that breaks it, and does this agent follow the gradient?",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-
-@app.callback()
-def _before_any_command() -> None:
-    from ..models.compiled import Kernel
-
-    Kernel.patience = PATIENCE
-
-
-for _name in COMMANDS:
-    app.command()(getattr(import_module(f".commands.{_name}", __package__), _name))
-
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Where the encoding has no γ, print an escape rather than stop.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="mdpcheck")
-    except Exception as error:
-        from ..models import InputError, UserCodeError
+    run_and_exit(_dispatch)
 
-        if isinstance(error, UserCodeError):
-            print(printable(error.trace), end="", file=sys.stderr)
-        elif not isinstance(error, InputError | OSError):
+
+def _dispatch() -> None:
+    """Even typer is imported only here, so that a broken installation does not exit 1."""
+    import typer
+
+    app = typer.Typer(
+        help="Is this claim true, what is the smallest MDP that breaks it, and does this agent follow the gradient?",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS:
+        app.command()(_guarded(getattr(import_module(f".commands.{name}", __package__), name)))
+    app(prog_name="mdpcheck")
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, raising nothing but `Exit`. Typer would turn an EOFError, an Abort or a SystemExit into exit 1."""
+    from typer import Exit
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            from ..models.compiled import Kernel
+            from ..models.interrupts import heeding_ctrl_c
+
+            Kernel.patience = PATIENCE
+            with heeding_ctrl_c():
+                command(**arguments)
+        except Exit:
             raise
-        print(f"error: {printable(error)}", file=sys.stderr)
-        sys.exit(2)
+        except BaseException as error:
+            raise Exit(code_of(error)) from None
+
+    return run

@@ -27,8 +27,8 @@ def write_atomically(path: str | Path, content: str | bytes) -> None:
     data = content.encode() if isinstance(content, str) else content
     draft = target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
-        if target.is_char_device() or target.is_fifo():  # Such as /dev/null, which must not be replaced.
-            target.write_bytes(data)
+        if Path(path).is_char_device() or Path(path).is_fifo():  # Such as /dev/stdout, which must not be replaced.
+            Path(path).write_bytes(data)
             return
         draft.write_bytes(data)
         if target.exists():

@@ -7,12 +7,14 @@ from itertools import cycle, product
 
 from ...models import InputError
 from ...models.display import Displayed
+from ...models.interrupts import heeding_ctrl_c
 from ..claims.claim import Claim
 from ..claims.domain import size_of
 from ..claims.judging import Witness, arguments, judge
 from ..targets import find_claim
 from ..verdicts import Verdict
 from .climbing import Round, Tally, entries_per_case, run_round
+from .pools import WorkersLost
 from .shrinking import Counterexample, measure, shrink, tidied
 from .workers import tallies
 
@@ -35,6 +37,7 @@ class Search(Displayed):
     tightest: Witness | None  # If there is no witness, the case with the least slack, in floats.
     interrupted: bool = False
     doubtful: int = 0  # Cases that failed in floats, but neither exactly nor by a clear margin.
+    lost: str = ""  # Why the workers could not finish, if they could not.
 
     @property
     def found(self) -> bool:
@@ -45,7 +48,15 @@ class Search(Displayed):
         opposite = self.claim.opposite
         if self.witness:
             return Verdict.SUSPECTED if self.witness.inexact else Verdict.WITNESSED if opposite else Verdict.REFUTED
-        return Verdict.TESTED if self.valid and not opposite else Verdict.UNDECIDED
+        return Verdict.TESTED if self.valid and not (opposite or self.lost) else Verdict.UNDECIDED
+
+
+class SearchIncomplete(RuntimeError):
+    """The workers were lost before any counterexample was found. `result` has what they had covered."""
+
+    def __init__(self, result: Search) -> None:
+        super().__init__(f"the search of {result.claim.name} stopped after {result.cases:,} cases: {result.lost}")
+        self.result = result
 
 
 def search(
@@ -60,30 +71,39 @@ def search(
     """Look for a counterexample to a claim, a claim's id, or "FILE.py:NAME".
 
     The result depends on `seed` and `cases`, and not on `jobs` (0 for every core) or the Dask `cluster`.
-    Ctrl-C ends it early, with what it has covered and any witness that it has.
+    Ctrl-C ends it early, with what it has covered and any witness that it has. If the workers are lost for good,
+    it returns any witness that it has, and otherwise raises `SearchIncomplete`.
     """
     claim = find_claim(claim)
     total = claim.cases if cases is None else cases
     if not isinstance(total, int) or total < 1 or seed < 0:
         raise InputError(f"cases must be a positive whole number, and the seed not negative; got {total} and {seed}")
-    tally, interrupted, best, grace = Tally(), False, None, GRACE
+    tally, interrupted, lost, best, grace = Tally(), False, "", None, GRACE
     try:
-        with closing(tallies(claim, _rounds(claim, seed, total), jobs, cluster)) as results:
-            for result in results:
-                tally += result
-                progress(tally.cases, total)
-                grace -= bool(tally.found)
-                if tally.found and (tally.found.is_exact or not grace):
-                    break
-        if tally.found:
-            for best in _ever_smaller(claim, tally.found, seed):  # noqa: B007  An interrupt keeps the last one.
-                pass
+        with heeding_ctrl_c():
+            try:
+                with closing(tallies(claim, _rounds(claim, seed, total), jobs, cluster)) as results:
+                    for result in results:
+                        tally += result
+                        progress(tally.cases, total)
+                        grace -= bool(tally.found)
+                        if tally.found and (tally.found.is_exact or not grace):
+                            break
+            except WorkersLost as error:
+                lost = str(error)
+            if tally.found:
+                for best in _ever_smaller(claim, tally.found, seed):  # noqa: B007  An interrupt keeps the last one.
+                    pass
     except KeyboardInterrupt:
         interrupted = True
     if best := best or tally.found:
-        return Search(claim, seed, tally.cases, tally.valid, _replayed(claim, best), None, interrupted)
-    tightest = tidied(claim, tally.tightest) if tally.tightest and tally.valid else None
-    return Search(claim, seed, tally.cases, tally.valid, None, tightest, interrupted, tally.doubtful)
+        return Search(claim, seed, tally.cases, tally.valid, _replayed(claim, best), None, interrupted, lost=lost)
+    # A claim that has killed its workers is not run here, only to show the tightest case.
+    tightest = tidied(claim, tally.tightest) if tally.tightest and tally.valid and not lost else None
+    covered = Search(claim, seed, tally.cases, tally.valid, None, tightest, interrupted, tally.doubtful, lost)
+    if lost:
+        raise SearchIncomplete(covered)
+    return covered
 
 
 def _round_cases(claim: Claim, most: int) -> int:

@@ -1,77 +1,52 @@
 """Running rounds in this process, on local cores or on a Dask cluster. Tallies come back in order."""
 
-import signal
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ...models import InputError, UserCodeError
 from ...models.compiled import cores
 from ..claims.claim import Claim
 from .climbing import Round, Tally, run_round
+from .pools import DaskPool, LocalPool, WorkersLost
 
 MAX_JOBS = 256
-CONNECT_SECONDS = 10
-IDLE_SECONDS = 300  # A worker whose search was killed outright leaves after this long.
 
 
 def tallies(claim: Claim, rounds: Iterable[Round], jobs: int, cluster: str | None) -> Generator[Tally, None, None]:
+    """At Ctrl-C or `WorkersLost`, the tallies that came back ahead of their turn are given before it is raised."""
     if not 0 <= jobs <= MAX_JOBS:
         raise InputError(f"jobs must be from 1 to {MAX_JOBS}, or 0 for every core; got {jobs}")
     if cluster is None and (jobs or cores()) == 1:
         yield from (run_round(claim, plan) for plan in rounds)
         return
-    parcel, plans = _pack(claim), iter(rounds)
-    with _local(jobs or cores()) if cluster is None else _remote(cluster) as (submit, workers):
-        # Only a few rounds are out at once, so that memory does not grow with the number of cases.
-        pending = deque((plan, submit(_run_packed, parcel, plan)) for plan in islice(plans, 4 * workers))
+    task, plans = partial(_run_packed, _pack(claim)), iter(rounds)
+    pending: deque[Round] = deque()
+    with closing(LocalPool(task, jobs or cores()) if cluster is None else DaskPool(task, cluster)) as pool:
         try:
-            while pending:
-                plan, job = pending[0]
-                if isinstance(job.exception(), UserCodeError):
+            while True:
+                # Only a few rounds are out at once, so that memory does not grow with the number of cases.
+                for plan in islice(plans, 4 * pool.size - len(pending)):
+                    pool.start(plan)
+                    pending.append(plan)
+                if not pending:
+                    return
+                plan = pending.popleft()
+                while plan not in pool.finished:
+                    pool.collect()
+                outcome = pool.finished.pop(plan)
+                if isinstance(outcome, UserCodeError):
                     run_round(claim, plan)  # Raises it again here, where the traceback can show the user's source.
-                tally = job.result()
-                pending.popleft()
-                pending.extend((plan, submit(_run_packed, parcel, plan)) for plan in islice(plans, 1))
-                yield tally
-        except KeyboardInterrupt:
-            yield from (job.result() for _, job in pending if job.done() and not (job.cancelled() or job.exception()))
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                yield outcome
+        except (KeyboardInterrupt, WorkersLost):
+            yield from (outcome for outcome in pool.finished.values() if isinstance(outcome, Tally))
             raise
-
-
-@contextmanager
-def _local(workers: int) -> Iterator[tuple[Callable[..., Any], int]]:
-    from loky import ProcessPoolExecutor
-
-    ignoring_ctrl_c = signal.SIGINT, signal.SIG_IGN
-    pool = ProcessPoolExecutor(workers, timeout=IDLE_SECONDS, initializer=signal.signal, initargs=ignoring_ctrl_c)
-    try:
-        yield pool.submit, workers
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-@contextmanager
-def _remote(address: str) -> Iterator[tuple[Callable[..., Any], int]]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("a cluster needs Dask: install mdpcheck with its 'cluster' extra") from None
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=3 * CONNECT_SECONDS)
-        except TimeoutError:
-            raise InputError(f"the Dask scheduler at {address} has no worker: start one with `dask worker`") from None
-        yield lambda *call: client.submit(*call, pure=False), sum(client.nthreads().values())
 
 
 def _pack(claim: Claim) -> bytes | str:

@@ -1,15 +1,15 @@
 import shlex
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from ..exits import ERROR, INTERRUPTED
 from ..options import Json, Seed, WitnessOut
-from ..output import emit_json, progress, say
+from ..output import emit_json, printable, progress, say
 
 if TYPE_CHECKING:
     from ...checkers import Search
-
-INTERRUPTED = 130
 
 
 def search(
@@ -23,14 +23,23 @@ def search(
 ) -> None:
     """Find a claim's smallest exact counterexample.
 
-    Exits 0 if none is found, 1 if one is, and 2 if no case met the hypotheses.
+    Exits 0 if none is found, 1 if one is, and 2 if no case met the hypotheses or the workers were lost.
     """
     from ... import checkers
+    from ...checkers.searching.search import SearchIncomplete
     from ...models import InputError
     from ..witness_text import coverage_text
 
-    with progress("searching") as advance:
-        result = checkers.search(claim, seed=seed, cases=cases, jobs=jobs, cluster=cluster, progress=advance)
+    try:
+        with progress("searching") as advance:
+            result = checkers.search(claim, seed=seed, cases=cases, jobs=jobs, cluster=cluster, progress=advance)
+    except SearchIncomplete as error:
+        if as_json:
+            _print_json(error.result)
+        elif error.result.valid:
+            _print_text(error.result)
+        print(f"error: {printable(error)}", file=sys.stderr)
+        raise Exit(ERROR) from None
     if as_json:
         _print_json(result)
     elif result.valid or result.interrupted:
@@ -56,6 +65,7 @@ def _print_json(result: "Search") -> None:
             "valid_cases": result.valid,
             "doubtful_cases": result.doubtful,
             "interrupted": result.interrupted,
+            "lost": result.lost or None,
             "witness": witness,
             "tightest": tightest,
         }
@@ -66,7 +76,7 @@ def _print_text(result: "Search") -> None:
     from ..witness_text import coverage_text, print_witness, scope_text
 
     claim = result.claim
-    stopped = " (interrupted)" if result.interrupted else ""
+    stopped = " (interrupted)" if result.interrupted else " (the workers were lost)" if result.lost else ""
     say(f"{claim.name}: {result.verdict}: {coverage_text(result)}{stopped}.", style="bold")
     if claim.description:
         say("The example breaks this: " * claim.opposite + claim.description.partition("\n\n")[0])

@@ -1,0 +1,204 @@
+"""Workers on local cores or on a Dask cluster, and what happens when they die."""
+
+import io
+import os
+import signal
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Future, wait
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ...models import InputError
+from .climbing import Round, Tally
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 30  # How long a cluster may have no worker. Dask restarts a dead one in a few seconds.
+POLL_SECONDS = 1  # How often a cluster that sends nothing is asked whether it is still there.
+IDLE_SECONDS = 300  # A worker whose search was killed outright leaves after this long.
+ATTEMPTS = 3  # A round that kills this many workers, with nothing else running, is the cause of their deaths.
+
+_DEADLY = (
+    "every worker that ran one round of the claim died. "
+    "The claim may crash the interpreter, end its process or run out of memory"
+)
+
+
+class WorkersLost(Exception):
+    """No worker is left that can run the next round. The message says why."""
+
+
+class Pool(ABC):
+    """Runs `task` on each round that is started. Its outcome, a tally or an error, then appears in `finished`."""
+
+    size: int
+
+    def __init__(self, task: Callable[[Round], Tally]) -> None:
+        self.task = task
+        self.running: dict[Round, Any] = {}  # The future of each round, oldest first.
+        self.finished: dict[Round, Tally | BaseException] = {}
+
+    @abstractmethod
+    def start(self, plan: Round) -> None: ...
+
+    @abstractmethod
+    def collect(self) -> None:
+        """Wait a while for the oldest running round, and move every round that has ended to `finished`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class LocalPool(Pool):
+    def __init__(self, task: Callable[[Round], Tally], size: int) -> None:
+        super().__init__(task)
+        self.size = size
+        self._open()
+
+    def _open(self) -> None:
+        from loky import ProcessPoolExecutor
+
+        self._executor = ProcessPoolExecutor(self.size, timeout=IDLE_SECONDS, initializer=_prepare_worker)
+
+    def start(self, plan: Round) -> None:
+        try:
+            with _ctrl_c_held():
+                self.running[plan] = self._executor.submit(self.task, plan)
+        except BrokenExecutor as error:
+            self.running[plan] = Future()
+            self.running[plan].set_exception(error)
+
+    def collect(self) -> None:
+        oldest, job = next(iter(self.running.items()))
+        wait([job], POLL_SECONDS)
+        for plan, each in list(self.running.items()):
+            if each.done() and not isinstance(each.exception(), BrokenExecutor):
+                self.finished[plan] = each.exception() or each.result()
+                del self.running[plan]
+        if oldest in self.running and job.done() and isinstance(job.exception(), BrokenExecutor):
+            self._recover(oldest)
+
+    def _recover(self, oldest: Round) -> None:
+        """One death fails every running round. The oldest is run alone, so that it is not blamed for another."""
+        for _ in range(ATTEMPTS):
+            self.close()
+            self._open()
+            self.start(oldest)
+            if not isinstance(self.running[oldest].exception(), BrokenExecutor):
+                break
+        else:
+            raise WorkersLost(_DEADLY)
+        for plan in list(self.running)[1:]:
+            self.start(plan)
+
+    def close(self) -> None:
+        self._executor.shutdown(kill_workers=True)
+
+
+class _Chatter(io.RawIOBase):
+    """A worker's standard error. If nobody reads it any more, that is no fault in the claim that prints."""
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return 2
+
+    def write(self, data: Any, /) -> int:
+        with suppress(OSError):
+            os.write(self.fileno(), data)
+        return len(data)
+
+
+def _prepare_worker() -> None:
+    """Ctrl-C is for the search to handle, and what a claim prints is no part of the result."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr = io.TextIOWrapper(_Chatter(), errors="backslashreplace", line_buffering=True)  # type: ignore[type-var]
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A worker that starts in this block inherits the hold, and so is not interrupted while it is still importing."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class DaskPool(Pool):
+    """Dask itself runs a lost worker's rounds again, but it would wait for ever for a worker to run them on."""
+
+    def __init__(self, task: Callable[[Round], Tally], address: str) -> None:
+        super().__init__(task)
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("a cluster needs Dask: install mdpcheck with its 'cluster' extra") from None
+        self._address = address
+        try:
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        try:
+            if not (threads := self._threads()):
+                raise InputError(f"the Dask scheduler at {address} has no worker: start one with `dask worker`")
+        except BaseException:
+            self.close()
+            raise
+        self.size = threads
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        """A client that has lost its scheduler raises errors of many types, and then has another status."""
+        try:
+            yield
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
+                raise
+            raise WorkersLost(f"the Dask scheduler at {self._address} was lost") from error
+
+    def _threads(self) -> int:
+        """How many the workers have. If there is none, it waits for one to join."""
+        deadline = time.monotonic() + WORKER_SECONDS
+        while True:
+            with self._connected():
+                threads = sum(self._client.nthreads(callback_timeout=WORKER_SECONDS).values())
+            if threads or time.monotonic() > deadline:
+                return threads
+            time.sleep(POLL_SECONDS / 10)
+
+    def start(self, plan: Round) -> None:
+        with self._connected():
+            self.running[plan] = self._client.submit(self.task, plan, pure=False)
+
+    def collect(self) -> None:
+        from distributed import KilledWorker
+
+        oldest, job = next(iter(self.running.items()))
+        with self._connected(), suppress(TimeoutError):
+            job.exception(POLL_SECONDS)
+            if job.cancelled():
+                raise CancelledError
+        for plan, each in list(self.running.items()):
+            # A result is fetched at once, since it would be lost with the scheduler. If its worker has just died,
+            # the fetch waits for the round to run again, and may time out.
+            with self._connected(), suppress(TimeoutError, KilledWorker):
+                if each.status in ("finished", "error"):
+                    error = each.exception(CONNECT_SECONDS) if each.status == "error" else None
+                    outcome = error or each.result(CONNECT_SECONDS)
+                    self.finished[plan] = WorkersLost(_DEADLY) if isinstance(error, KilledWorker) else outcome
+                    del self.running[plan]
+                continue
+            break
+        if oldest in self.running and not self._threads():
+            raise WorkersLost(f"the Dask scheduler at {self._address} lost its last worker")
+
+    def close(self) -> None:
+        with suppress(OSError):  # A scheduler that is gone does not answer.
+            self._client.close(CONNECT_SECONDS)
