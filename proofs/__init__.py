@@ -10,7 +10,7 @@ sympy loads with the first of these that is used, so the errors can be imported 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import IllFormed, NotProved, ProofError, Undecided
+from .errors import Contradictory, IllFormed, NotProved, ProofError, Undecided
 
 if TYPE_CHECKING:
     from .evaluation import Interpretation
@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from .terms import And, Iff, Implies, Not, eq, le, lt
 
 __all__ = [
-    "FALSE_STATEMENTS", "THEOREMS", "And", "Iff", "IllFormed", "Implies", "Interpretation", "LazyTheorem", "Not",
-    "NotProved", "Proof", "ProofError", "Statement", "Step", "Theorem", "Undecided", "absolute", "at", "between", "eq",
-    "for_any", "functions", "indicator", "integers", "larger", "le", "lt", "over", "power", "reals", "termwise",
-    "theorem", "unfolding", "whole",
+    "FALSE_STATEMENTS", "THEOREMS", "And", "Contradictory", "Iff", "IllFormed", "Implies", "Interpretation",
+    "LazyTheorem", "Not", "NotProved", "Proof", "ProofError", "Statement", "Step", "Theorem", "Undecided", "absolute",
+    "at", "between", "eq", "for_any", "functions", "indicator", "integers", "larger", "le", "lt", "over", "power",
+    "reals", "termwise", "theorem", "unfolding", "whole",
 ]  # fmt: skip
 
 

@@ -19,3 +19,18 @@ class Undecided(ProofError):
     def __init__(self, message: str, query: str = "") -> None:
         super().__init__(message)
         self.query = query
+
+
+class Contradictory(ProofError):
+    """The `hypotheses`, by name, cannot hold together. Anything follows from them, so the theorem would say nothing."""
+
+    def __init__(self, title: str, hypotheses: tuple[str, ...]) -> None:
+        super().__init__(title, hypotheses)
+        self.hypotheses = hypotheses
+
+    def __str__(self) -> str:
+        names = ", ".join(map(repr, self.hypotheses))
+        fault = (
+            f"hypotheses {names} contradict each other" if self.hypotheses[1:] else f"hypothesis {names} never holds"
+        )
+        return f"{self.args[0]}: the {fault}, so the theorem says nothing"

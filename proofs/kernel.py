@@ -1,4 +1,4 @@
-"""The only code that makes a theorem. With terms.py and smt.py it is the trusted base.
+"""The only code that makes a theorem. With terms.py, smt.py and solving.py it is the trusted base.
 
 A theorem `hypotheses ⊢ conclusion` says: under every interpretation of the free symbols and function symbols
 that makes the hypotheses true, the conclusion is true. Each public function here is one rule.
@@ -110,6 +110,11 @@ class Theorem:
         """The named lines of its own proof, each after those that it uses."""
         records = _derivation(self, deep=False)
         return tuple(Step(record.step, record.conclusion) for record in records if record.step)
+
+    @property
+    def solver_facts(self) -> tuple[tuple["Theorem", ...], ...]:
+        """For each call to z3 in its own proof, the facts that were given."""
+        return tuple(record.premises for record in _derivation(self, deep=False) if record.query)
 
     @property
     def obligations(self) -> tuple[str, ...]:

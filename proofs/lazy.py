@@ -22,9 +22,10 @@ class LazyTheorem:
     argument: Callable[[Statement], Theorem] = field(repr=False)
     doc: str = field(default="", repr=False)  # the argument, in a few sentences
     assumed: str = field(default="", repr=False)  # what is taken for granted, and not machine-checked
+    has_model: bool = field(default=False, repr=False)  # true of the package's own, whose tests exhibit one
 
     def prove(self) -> Theorem:
-        """Run the proof through the kernel, once. Raises NotProved or Undecided."""
+        """Run the proof through the kernel, once. Raises NotProved, Undecided or Contradictory."""
         return self._theorem
 
     def __call__(self, values: Mapping[Term, Term] | None = None, /, **by_name: Term) -> Theorem:
@@ -38,7 +39,12 @@ class LazyTheorem:
 
     @cached_property
     def _theorem(self) -> Theorem:
-        return kernel.conclude(self.argument(self.goal), self.goal, self.name)
+        theorem = kernel.conclude(self.argument(self.goal), self.goal, self.name)
+        if not self.has_model:
+            from .consistency import require_consistent
+
+            require_consistent(theorem, self.name)
+        return theorem
 
     @cached_property
     def _parameters(self) -> dict[Term, tuple[Term, ...]]:

@@ -23,7 +23,7 @@ def unfolded(term: Term) -> list[Theorem]:
 
 def by_recursion(name: str, hypotheses: dict[str, Term], conclusion: Term) -> LazyTheorem:
     """A lemma for every integer n, which unfolding shows at n ≤ 0 and carries from n to n + 1."""
-    return LazyTheorem(name, Statement(hypotheses, conclusion), _recursion, "Induction on n.")
+    return LazyTheorem(name, Statement(hypotheses, conclusion), _recursion, "Induction on n.", has_model=True)
 
 
 def _recursion(goal: Statement) -> Theorem:

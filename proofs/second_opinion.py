@@ -1,21 +1,28 @@
 """Ask cvc5 about every obligation that z3 discharged: `python -m mdpcheck.proofs.second_opinion [--export DIR]`.
 
-Exits 1 if cvc5 finds one satisfiable or confirms none, and 2 if cvc5 is not installed.
+Exits 1 if cvc5 finds one satisfiable, 2 if it confirms none or cannot run, 130 at Ctrl-C and 141 at a closed pipe.
 """
 
 import argparse
+import os
+import signal
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from multiprocessing import TimeoutError, get_context
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .lazy import LazyTheorem
+if TYPE_CHECKING:
+    from .lazy import LazyTheorem
 
 SECONDS = 10.0  # For one obligation.
+START_SECONDS = 120  # For cvc5 to load. Only a process that has died takes so long.
 
 
-def obligations(theorems: Iterable[LazyTheorem]) -> dict[str, str]:
+def obligations(theorems: Iterable["LazyTheorem"]) -> dict[str, str]:
     """Each script once, named after the first theorem that needs it."""
     names: dict[str, str] = {}
     for theorem in theorems:
@@ -43,8 +50,8 @@ def opinions(scripts: Iterable[str], seconds: float = SECONDS) -> Iterator[str]:
     """For each script unsat, sat, unknown or timeout. cvc5 can overrun its own limit, so it has its own process."""
     waiting = list(scripts)
     while waiting:
-        with get_context("spawn").Pool(1) as pool:
-            pool.apply(_ask_cvc5, [""])  # Starting up does not count against an obligation.
+        with get_context("spawn").Pool(1, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+            pool.apply_async(_ask_cvc5, [""]).get(START_SECONDS)  # Starting up does not count against an obligation.
             while waiting:
                 try:
                     yield pool.apply_async(_ask_cvc5, [waiting.pop(0)]).get(seconds)
@@ -61,7 +68,7 @@ def report(scripts: dict[str, str]) -> int:
             print(f"{name}: {answer}")
     confirmed, disputed = (list(answers.values()).count(answer) for answer in ("unsat", "sat"))
     print(f"cvc5 confirmed {confirmed} of {len(answers)} obligations, and disputed {disputed}.")
-    return int(disputed > 0 or not confirmed)
+    return 1 if disputed else 0 if confirmed else 2
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -86,5 +93,25 @@ def main(arguments: list[str] | None = None) -> int:
     return report(scripts)
 
 
+def exit_code() -> int:
+    """That of `main`. Python would exit 1 at any error, which would say that cvc5 disputes a proof."""
+    try:
+        try:
+            return main()
+        finally:
+            sys.stdout.flush()
+            sys.stderr.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        for stream in (sys.stdout, sys.stderr):  # Or Python would fail again, when it flushes them at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return 141
+    except Exception:
+        with suppress(OSError):
+            traceback.print_exc()
+        return 2
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(exit_code())

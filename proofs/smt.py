@@ -13,6 +13,7 @@ from fractions import Fraction
 from functools import reduce
 from hashlib import blake2b
 from itertools import combinations
+from typing import Any
 
 import sympy
 
@@ -156,17 +157,19 @@ def _flatten(text: str, constants: dict[tuple[str, ...], str]) -> str:
     return stack[0][0]
 
 
-def refute(query: str) -> None:
-    """Return only if z3 finds the script unsatisfiable. A context of its own keeps earlier queries out of it."""
+def solver_in(context: Any) -> Any:
     import z3
 
-    context = z3.Context()
     multiply_out = z3.With("simplify", som=True, ctx=context)
-    solver = z3.Then("simplify", "propagate-values", "solve-eqs", multiply_out, "smt", ctx=context).solver()
-    solver.set("rlimit", RESOURCE_LIMIT)
-    solver.from_string(query)
-    answer = solver.check()
-    if answer == z3.sat:
+    return z3.Then("simplify", "propagate-values", "solve-eqs", multiply_out, "smt", ctx=context).solver()
+
+
+def refute(query: str) -> None:
+    """Return only if z3 finds the script unsatisfiable."""
+    from .solving import answer
+
+    result = answer(query, solver_in, rlimit=RESOURCE_LIMIT)
+    if result == "sat":
         raise NotProved("the goal does not follow from the facts given")
-    if answer != z3.unsat:
-        raise Undecided(f"z3 gave up ({solver.reason_unknown()})", query)
+    if result != "unsat":
+        raise Undecided(f"z3 gave up {result}", query)

@@ -210,7 +210,8 @@ def theorem(
                     return proof._known(goal.conclusion) or proof._show(goal.conclusion, facts)
 
         doc = " ".join((getdoc(steps) or "").split())
-        return LazyTheorem(name, Statement(hypotheses, conclusion), argument, doc, assumed)
+        built_in = (steps.__module__ or "").startswith(f"{__package__}.")
+        return LazyTheorem(name, Statement(hypotheses, conclusion), argument, doc, assumed, has_model=built_in)
 
     return decorate
 

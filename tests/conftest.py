@@ -1,5 +1,11 @@
 import json
+import os
+import signal
+import subprocess
 import sys
+import time
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import pytest
@@ -37,3 +43,42 @@ def mdpcheck(capsys, monkeypatch, tmp_path):
         return Run(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def start(monkeypatch, tmp_path):
+    """Starts Python with these arguments, in an empty folder and a process group of its own, as a shell does."""
+    if sys.platform == "win32":
+        pytest.skip("these tests send POSIX signals")
+    monkeypatch.chdir(tmp_path)
+    started = []
+
+    def run(*arguments, **options):
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits an ignored Ctrl-C.
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "preexec_fn": heed} | options
+        started.append(subprocess.Popen([sys.executable, *map(str, arguments)], start_new_session=True, **options))
+        return started[-1]
+
+    yield run
+    for process in started:
+        with process, suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def wait_for():
+    def wait(condition):
+        deadline = time.monotonic() + 180
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    return wait
+
+
+@pytest.fixture
+def closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    yield writer
+    os.close(writer)

@@ -24,7 +24,7 @@ def test_a_satisfiable_obligation_fails(capsys):
 
 
 def test_confirming_nothing_fails():
-    assert second_opinion.report({}) == 1
+    assert second_opinion.report({}) == 2
 
 
 def test_a_folder_that_cannot_be_made_is_bad_input(monkeypatch, capsys, tmp_path):
