@@ -3,21 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
-_SOURCES = {".py": "a Python"} | dict.fromkeys((".csv", ".tsv", ".npz"), "an MDP")
+from typer import Context, Option
 
 
-def _witness_path(path: Path | None) -> Path | None:
-    """Checked before the work is done, so that none of it is lost."""
-    from ..models.errors import InputError
+def _witness_path(context: Context, path: Path | None) -> Path | None:
+    if path:
+        from .destinations import check_witness, never_read
 
-    if path and (kind := _SOURCES.get(path.suffix.lower())):
-        raise InputError(f"--out {path}: a witness is JSON, and would replace {kind} file")
-    if path and path.is_file() and b'"transitions"' in (text := path.read_bytes()) and b'"claim"' not in text:
-        raise InputError(f"--out {path}: the witness would replace an MDP file")
-    if path and not path.parent.is_dir():
-        raise InputError(f"--out {path}: there is no folder {path.parent}")
+        check_witness(path)
+        context.with_resource(never_read(path))
     return path
 
 

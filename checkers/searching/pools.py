@@ -1,6 +1,7 @@
 """Workers on local cores or on a Dask cluster, and what happens when they die."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -9,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, wait
 from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from typing import Any
 
 from ...models import InputError
@@ -115,7 +117,7 @@ class _Chatter(io.RawIOBase):
 def _prepare_worker() -> None:
     """Ctrl-C is for the search to handle, and what a claim prints is no part of the result."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    sys.stdout = sys.stderr = io.TextIOWrapper(_Chatter(), errors="backslashreplace", line_buffering=True)  # type: ignore[type-var]
+    sys.stdout = sys.stderr = io.TextIOWrapper(_Chatter(), errors="backslashreplace", line_buffering=True)
 
 
 @contextmanager
@@ -124,6 +126,7 @@ def _ctrl_c_held() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
+    resource_tracker.ensure_running()  # It would start with the first worker, and lift the hold.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -200,5 +203,11 @@ class DaskPool(Pool):
             raise WorkersLost(f"the Dask scheduler at {self._address} lost its last worker")
 
     def close(self) -> None:
-        with suppress(OSError):  # A scheduler that is gone does not answer.
-            self._client.close(CONNECT_SECONDS)
+        """If the scheduler is gone, it does not answer, and Dask logs a traceback of its attempts to reconnect."""
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            with suppress(OSError):
+                self._client.close(CONNECT_SECONDS)
+        finally:
+            log.disabled = was_disabled

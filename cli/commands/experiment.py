@@ -1,7 +1,6 @@
 """`mdpcheck experiment`"""
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -53,15 +52,14 @@ def experiment(
 ) -> None:
     """Run an experiment, say what it shows, and write its picture and data."""
     from ...checkers.experiments import find_experiment
-    from ...models import InputError
     from ...models.writing import plain, write_atomically
+    from ..destinations import check_experiment_data, check_file
 
     chosen = find_experiment(name)
     out = out or Path(f"{name}.png")
-    if out.suffix.lower() not in PICTURES:
-        raise InputError(f"the picture {out} must end in one of {', '.join(PICTURES)}")
-    if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
-        raise InputError(f"cannot write {out}: it must be a file in a folder that exists and can be written")
+    data_file = out.parent / f"{out.stem}-data.json"
+    check_file(out, "the picture", PICTURES)
+    check_experiment_data(data_file)
     common = ("name", "out", "seed", "as_json", "quick")
     settings = {key: value for key, value in context.params.items() if key not in common and value is not None}
     with progress(name) as advance:
@@ -69,7 +67,7 @@ def experiment(
 
     from ..plots import picture
 
-    document, data_file = asdict(result), out.with_name(f"{out.stem}-data.json")
+    document = asdict(result)
     write_atomically(data_file, json.dumps(plain(document)) + "\n")
     write_atomically(out, picture(result, out.suffix[1:].lower()))
     if as_json:

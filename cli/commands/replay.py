@@ -1,3 +1,5 @@
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +21,8 @@ def replay(
     from ...checkers import witness_files
     from ..witness_text import print_witness
 
-    result = witness_files.replay(witness, claim)
+    with redirect_stdout(sys.stderr):  # What a user's code prints is no part of the result.
+        result = witness_files.replay(witness, claim)
     if isinstance(result, str):
         if as_json:
             emit_json({"breaks": False, "reason": result, "witness": None})

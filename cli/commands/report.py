@@ -1,13 +1,12 @@
 """`mdpcheck report`: claims, audits, an MDP and the experiments, as one page."""
 
-import os
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from ..options import MDP_HELP, Gamma, Horizon, Seed, Start
 from ..output import progress, say
@@ -26,6 +25,7 @@ def _for_audits(metavar: str, flag: str, name: str = "") -> Any:
 
 
 def report(
+    context: Context,
     targets: Annotated[list[str] | None, Argument(help=TARGETS_HELP, show_default=False)] = None,
     out: Annotated[Path, Option("--out", "-o", metavar="FILE.html", help="The page.")] = Path("report.html"),
     seed: Seed = 0,
@@ -52,6 +52,7 @@ def report(
     from ... import checkers
     from ...models import InputError
     from ...models.writing import write_atomically
+    from ..destinations import check_file, never_read
     from ..report import page
 
     whole = not (targets or rules) and mdp is None
@@ -66,9 +67,11 @@ def report(
         raise InputError(f"--{next(iter(own_auditing))} is for an audit: give --audit too")
     if quick and experiments is False:
         raise InputError("give --quick or --no-experiments, not both")
-    _check_destination(out)
+    check_file(out, "the page", (".html", ".htm"))
+    context.with_resource(never_read(out))
 
     with redirect_stdout(sys.stderr):  # What a user's code prints is no part of the result.
+        _load_user_files(targets or [], audited)
         model = None if mdp is None else _model(mdp, solving)
         options = {"lam" if name == "lambda" else name: value for name, value in auditing.items()}
         audits = [checkers.audit(rule, seed=seed, **options) for rule in dict.fromkeys(audited)]
@@ -95,14 +98,15 @@ def _flags(options: Mapping[str, Any]) -> list[str]:
     return [word for name, x in pairs for word in ([f"--{name}"] if x is True else [f"--{name}", str(x)])]
 
 
-def _check_destination(out: Path) -> None:
-    """Before the work, which may take minutes. The suffix also keeps `-o claims.py` from replacing a user's file."""
-    from ...models import InputError
+def _load_user_files(targets: list[str], rules: list[str]) -> None:
+    """Before the work, which may take minutes, so that a wrong name or a clash with --out is found at once."""
+    from ...checkers import ledger
+    from ...checkers.userfiles import is_user_target, load_function
 
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"the page {out} must end in .html")
-    if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
-        raise InputError(f"cannot write {out}: it must be a file in a folder that exists and can be written")
+    for target in filter(is_user_target, targets):
+        ledger.entries(target)
+    for rule in filter(is_user_target, rules):
+        load_function(rule)
 
 
 def _model(name: str, options: Mapping[str, Any]) -> dict[str, Any]:

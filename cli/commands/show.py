@@ -1,4 +1,6 @@
 import shlex
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -28,10 +30,12 @@ def show(
 
         return (to_latex if latex else to_text)(term)
 
-    entry, *others = named = ledger.entries(claim)
-    if others:
-        raise InputError(f"{claim!r} names {len(named)} claims. Choose from {', '.join(each.id for each in named)}.")
-    finding = ledger.check(entry, seed)
+    with redirect_stdout(sys.stderr):  # What a user's code prints is no part of the result.
+        entry, *others = named = ledger.entries(claim)
+        if others:
+            choices = ", ".join(each.id for each in named)
+            raise InputError(f"{claim!r} names {len(named)} claims. Choose from {choices}.")
+        finding = ledger.check(entry, seed)
     if out:
         if not finding.witness:
             raise InputError(f"--out {out}: {entry.id} is {finding.verdict}, and has no example to save")

@@ -137,7 +137,7 @@ def test_the_page_says_what_was_assumed_of_a_file(mdpcheck):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["-o", "claims.py"], "the page claims.py must end in .html"),
+        (["-o", "claims.py"], "the page claims.py must end in one of .html, .htm"),
         (["-o", "nowhere/r.html"], "cannot write nowhere/r.html"),
         (["--gamma", "0.9"], "--gamma describes an MDP: give --mdp too. The audits' γ is --audit-gamma"),
         (["coach", "--audit-gamma", "0.9"], "--audit-gamma is for an audit: give --audit too"),

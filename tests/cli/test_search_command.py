@@ -1,11 +1,8 @@
 import json
 import shutil
 import signal
-import subprocess
 import sys
-import time
 from fractions import Fraction
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -172,26 +169,13 @@ def test_a_fault_in_the_claim_shows_the_users_line(run, jobs):
     assert "screening.py" not in result.err
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 180
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-@pytest.mark.parametrize("jobs", ["1", "2"])
-def test_ctrl_c_reports_what_was_covered(run, jobs):
-    command = [sys.executable, "-m", "mdpcheck.cli", "search", "claims.py:true", "--json", "--cases", "1000000000"]
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits an ignored Ctrl-C.
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*command, "--jobs", jobs], preexec_fn=heed, **pipes) as process:
-        try:
-            wait_for(lambda: Path("calls").exists() and Path("calls").stat().st_size > 10_000)
-            process.send_signal(signal.SIGINT)
-            out, err = process.communicate(timeout=60)
-        finally:
-            process.kill()
-    assert (process.returncode, err, json.loads(out)["interrupted"]) == (130, b"", True)
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_ctrl_c_reports_what_was_covered(run, start, wait_for, jobs):
+    process = start("-m", "mdpcheck.cli", "search", "claims.py:true", "--json", "--cases", 10**9, "--jobs", jobs)
+    wait_for(lambda: Path("calls").exists() and Path("calls").stat().st_size > 10_000)
+    process.send_signal(signal.SIGINT)
+    out, err = process.communicate(timeout=60)
+    assert (process.returncode, err, json.loads(out)["interrupted"]) == (130, "", True)
     assert json.loads(out)["cases"] > 0
 
 
