@@ -4,9 +4,12 @@ Left to itself, z3 takes Ctrl-C and answers "unknown", as if it had given up. So
 and runs in a thread, because Python acts on a signal only while its main thread is outside compiled code.
 """
 
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from functools import cache
+from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
@@ -21,30 +24,48 @@ def answer(script: str, make_solver: Callable[[Any], Any], **options: int) -> st
     outcome: Future[str] = Future()
     contexts = []
 
-    def solve() -> None:
+    def check() -> str:
+        contexts.append(z3.Context())
         try:
-            contexts.append(z3.Context())
             solver = make_solver(contexts[0])
             solver.set(ctrl_c=False, **options)
             solver.from_string(script)
             result = solver.check()
-            outcome.set_result(f"({solver.reason_unknown()})" if result == z3.unknown else str(result))
-        except BaseException as error:
-            outcome.set_exception(error)
+            return f"({solver.reason_unknown()})" if result == z3.unknown else str(result)
         finally:
             contexts.clear()
 
-    thread = Thread(target=solve, daemon=True)
+    def solve() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(check())
+            except BaseException as error:
+                outcome.set_exception(error)
+
     try:
-        thread.start()
+        _inbox(os.getpid()).put(solve)
         while not wait([outcome], POLL_SECONDS).done:
             pass
-        thread.join()
     except BaseException:
+        outcome.cancel()
+        _inbox.cache_clear()  # If z3 does not stop, later scripts must not queue behind it.
         deadline = time.monotonic() + STOP_SECONDS
-        while thread.is_alive() and time.monotonic() < deadline:  # z3 forgets an interrupt that comes too early.
+        while not outcome.done() and time.monotonic() < deadline:  # z3 forgets an interrupt that comes too early.
             for context in list(contexts):
                 context.interrupt()
-            thread.join(POLL_SECONDS)
+            wait([outcome], POLL_SECONDS)
         raise
     return outcome.result()
+
+
+@cache
+def _inbox(process: int) -> SimpleQueue[Callable[[], None]]:
+    """The jobs of this process's z3 thread. A new thread for each script would make proofs a fifth slower."""
+    jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            jobs.get()()
+
+    Thread(target=serve, name="z3", daemon=True).start()
+    return jobs
