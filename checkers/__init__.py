@@ -7,13 +7,13 @@ from .claims.inputs import Distribution, Integer, Number, Perturbed, Policy, Rew
 from .claims.judging import Witness
 from .findings import Entry, Finding
 from .ledger import verify
-from .searching.search import Search, search
+from .searching.search import Search, SearchIncomplete, search
 from .verdicts import Verdict
 from .witness_files import replay, save_witness
 
 __all__ = [
     "Audit", "Claim", "Distribution", "Entry", "Finding", "Integer", "Number", "Perturbed", "Policy", "Rewards",
-    "Rollout", "RuleError", "Search", "Table", "Unrepeatable", "Verdict", "Witness", "assert_unbiased", "assume",
+    "Rollout", "RuleError", "Search", "SearchIncomplete", "Table", "Unrepeatable", "Verdict", "Witness", "assert_unbiased", "assume",
     "at_least", "at_most", "audit", "claim", "equal", "jax_loss", "less_than", "replay", "save_witness", "search",
     "torch_loss", "verify",
 ]  # fmt: skip

@@ -23,4 +23,4 @@ Seed = Annotated[int, Option(min=0, help="The same seed gives the same output.")
 Gamma = Annotated[str | None, Option(metavar="NUMBER", help="The discount, such as 0.9 or 9/10.")]
 Start = Annotated[str | None, Option(metavar="STATE", help="The start state, in place of the MDP's own.")]
 Horizon = Annotated[int | None, Option(min=1, help="Stop after this many steps.")]
-MDP_HELP = "A .json, .csv or .npz file, gym:FrozenLake-v1, or a built-in name such as figure2."
+MDP_HELP = "A .json, .csv, .npz or .mat file, gym:FrozenLake-v1, or a built-in name such as figure2."

@@ -102,6 +102,11 @@ def _only_offered(x: Array, offered: Array) -> Array:
     return x.copy() if offered.all() else np.where(offered[..., None], x, like(0, x))
 
 
+def fills_the_row(totals: Array, ends: Array) -> Array:
+    """A chance of ending is what its row lacks, or a share of a whole row: whichever brings the sum nearer to 1."""
+    return (ends > 0) & (abs(totals + ends - 1) <= abs(totals - 1))
+
+
 def dynamics(rows: Array, ends: Any, offered: Array, names: Names) -> tuple[Array, Array]:
     """The mass that goes on, [..., S, A, S], and the mass that ends, [..., S, A, S] or [..., S, A, 1]."""
     going_on = _only_offered(rows, offered)
@@ -114,14 +119,13 @@ def dynamics(rows: Array, ends: Any, offered: Array, names: Names) -> tuple[Arra
         chance = spread(chance, rows.shape, 3, "ends") if by_successor else spread(chance, offered.shape, 2, "ends")
         chance = _only_offered(chance if by_successor else chance[..., None], offered)
         refuse(~((chance >= 0) & (chance <= 1)), names.at_entry, "ends is {}, outside [0, 1]", chance)
-        # A chance of ending is what its row lacks, or a share of a whole row: whichever brings the sum nearer to 1.
-        whole = (chance > 0) & (abs(totals - 1)[..., None] < abs(totals[..., None] + chance - 1))
-        if by_successor or (whole.any() and (whole == (chance > 0)).all()):
+        lacking = fills_the_row(totals[..., None], chance)
+        if by_successor or (chance.any() and not lacking.any()):
             ending = going_on * chance
             going_on *= 1 - chance
-        elif whole.any():
-            ending = np.where(whole, chance * totals[..., None], chance)
-            going_on *= np.where(whole, 1 - chance, 1)
+        elif (lacking != (chance > 0)).any():
+            ending = np.where(lacking, chance, chance * totals[..., None])
+            going_on *= np.where(lacking, 1, 1 - chance)
         else:
             ending = chance
         totals = row_sums(going_on) + row_sums(ending)

@@ -30,7 +30,9 @@ def audit(
         Path | None, Option(metavar="FILE", help="The policy and features on --mdp, as in a saved witness.")
     ] = None,
     start: Start = None,
-    layout: Annotated[str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz.")] = None,
+    layout: Annotated[
+        str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz or .mat.")
+    ] = None,
     seed: Seed = 0,
     out: WitnessOut = None,
     json: Json = False,

@@ -40,7 +40,9 @@ def report(
     start: Start = None,
     horizon: Horizon = None,
     exact: Annotated[bool, Option("--exact", help="Solve the MDP in exact fractions.")] = False,
-    layout: Annotated[str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz.")] = None,
+    layout: Annotated[
+        str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz or .mat.")
+    ] = None,
     experiments: Annotated[bool | None, Option(help=EXPERIMENTS_HELP, show_default=False)] = None,
     quick: Annotated[bool, Option("--quick", help="Run small versions of the experiments.")] = False,
 ) -> None:

@@ -18,7 +18,8 @@ def solve(
     horizon: Horizon = None,
     exact: Annotated[bool, Option("--exact", help="Compute in exact fractions.")] = False,
     layout: Annotated[
-        str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz file, where S = A.")
+        str | None,
+        Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz or .mat file, where S = A."),
     ] = None,
     json: Json = False,
 ) -> None:

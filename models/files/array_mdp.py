@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import validation
-from ..arrays import ROW_TOLERANCE, Array, approximate, refuse, scatter_sum
+from ..arrays import Array, approximate, refuse, scatter_sum
 from ..errors import InputError
 from ..mdp import MDP
 from ..outcomes import collect
@@ -53,7 +53,7 @@ def _as_table(
         share = typed(ends[index[: ends.ndim]], as_exact)
         if ends.ndim == 2:
             totals = scatter_sum(pair, approximate(chance), offered.size).reshape(offered.shape)
-            lacking = _lacking(totals, approximate(dense(ends)), offered)
+            lacking = offered & validation.fills_the_row(totals, approximate(dense(ends)))
             if rewards.ndim == 3 and lacking.any():
                 raise InputError("with a reward for each successor, each row of transitions must sum to 1 by itself")
             share = np.where(lacking.ravel()[pair], chance * 0, share)
@@ -75,11 +75,3 @@ def _refuse_bad_ends(ends: Entries, offered: Array, names: validation.Names) -> 
 
     chance = approximate(ends.values)
     refuse(~((chance >= 0) & (chance <= 1)) & offered[ends.index[:2]], place, "ends is {}, outside [0, 1]", chance)
-
-
-def _lacking(totals: Array, ends: Array, offered: Array) -> Array:
-    """The pairs for which `ends` is what the row lacks of 1, and not a share of a whole row, as `MDP` reads it."""
-    ending = offered & (ends > 0)
-    if (abs(totals[offered] + ends[offered] - 1) <= ROW_TOLERANCE).all():
-        return ending
-    return ending & (abs(totals - 1) > ROW_TOLERANCE)

@@ -31,10 +31,12 @@ class Area(NamedTuple):
 
 FEEDBACK = "models/feedback.py models/trajectories.py"
 AREAS = {
-    "kernel": Area("proofs/kernel.py proofs/terms.py proofs/smt.py", "kernel traps translation", budget=inf),
+    "kernel": Area(
+        "proofs/kernel.py proofs/terms.py proofs/smt.py", "consistency kernel traps translation", budget=inf
+    ),
     "engine": Area(
         "models/*.py",
-        "compiled* engine* errors files_json generators linear mdp public_names rational writing",
+        "accuracy compiled* engine* errors files_json generators linear mdp public_names rational writing",
         besides=FEEDBACK,
     ),
     "agents": Area(
