@@ -13,7 +13,7 @@ from .witness_files import replay, save_witness
 
 __all__ = [
     "Audit", "Claim", "Distribution", "Entry", "Finding", "Integer", "Number", "Perturbed", "Policy", "Rewards",
-    "Rollout", "RuleError", "Search", "SearchIncomplete", "Table", "Unrepeatable", "Verdict", "Witness", "assert_unbiased", "assume",
-    "at_least", "at_most", "audit", "claim", "equal", "jax_loss", "less_than", "replay", "save_witness", "search",
-    "torch_loss", "verify",
+    "Rollout", "RuleError", "Search", "SearchIncomplete", "Table", "Unrepeatable", "Verdict", "Witness",
+    "assert_unbiased", "assume", "at_least", "at_most", "audit", "claim", "equal", "jax_loss", "less_than", "replay",
+    "save_witness", "search", "torch_loss", "verify",
 ]  # fmt: skip

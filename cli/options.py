@@ -24,3 +24,6 @@ Gamma = Annotated[str | None, Option(metavar="NUMBER", help="The discount, such 
 Start = Annotated[str | None, Option(metavar="STATE", help="The start state, in place of the MDP's own.")]
 Horizon = Annotated[int | None, Option(min=1, help="Stop after this many steps.")]
 MDP_HELP = "A .json, .csv, .npz or .mat file, gym:FrozenLake-v1, or a built-in name such as figure2."
+Layout = Annotated[
+    str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz or .mat file, where S = A.")
+]

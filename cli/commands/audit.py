@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..options import MDP_HELP, Gamma, Json, Seed, Start, WitnessOut
+from ..options import MDP_HELP, Gamma, Json, Layout, Seed, Start, WitnessOut
 from ..output import emit_json, progress, say
 
 SCENARIO_HELP = (
@@ -30,9 +30,7 @@ def audit(
         Path | None, Option(metavar="FILE", help="The policy and features on --mdp, as in a saved witness.")
     ] = None,
     start: Start = None,
-    layout: Annotated[
-        str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz or .mat.")
-    ] = None,
+    layout: Layout = None,
     seed: Seed = 0,
     out: WitnessOut = None,
     json: Json = False,

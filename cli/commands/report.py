@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
-from ..options import MDP_HELP, Gamma, Horizon, Seed, Start
+from ..options import MDP_HELP, Gamma, Horizon, Layout, Seed, Start
 from ..output import progress, say
 
 if TYPE_CHECKING:
@@ -40,9 +40,7 @@ def report(
     start: Start = None,
     horizon: Horizon = None,
     exact: Annotated[bool, Option("--exact", help="Solve the MDP in exact fractions.")] = False,
-    layout: Annotated[
-        str | None, Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz or .mat.")
-    ] = None,
+    layout: Layout = None,
     experiments: Annotated[bool | None, Option(help=EXPERIMENTS_HELP, show_default=False)] = None,
     quick: Annotated[bool, Option("--quick", help="Run small versions of the experiments.")] = False,
 ) -> None:

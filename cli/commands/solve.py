@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..options import MDP_HELP, Gamma, Horizon, Json, Start
+from ..options import MDP_HELP, Gamma, Horizon, Json, Layout, Start
 from ..output import emit_json, number, printable
 
 WIDEST = 40  # A longer cell does not widen its column.
@@ -17,10 +17,7 @@ def solve(
     start: Start = None,
     horizon: Horizon = None,
     exact: Annotated[bool, Option("--exact", help="Compute in exact fractions.")] = False,
-    layout: Annotated[
-        str | None,
-        Option(metavar="SAS|ASS|SSA", help="The axes of the transitions in an .npz or .mat file, where S = A."),
-    ] = None,
+    layout: Layout = None,
     json: Json = False,
 ) -> None:
     """Print an MDP's optimal values, and every optimal action."""
