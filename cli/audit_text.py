@@ -7,11 +7,11 @@ import numpy as np
 
 from ..checkers.auditing import CAUSES, Audit, Exhibit, ScenarioResult
 from ..checkers.auditing.probes import STOPPED_EARLY, TIME_LIMITED
-from ..models import Array, approximate
+from ..checkers.auditing.vectors import decimal, direction, disagreement, in_units, largest_entry, norm
+from ..models import Array
 from .mdp_text import heading, mdp_rows
 from .output import number, say, table
 
-DIGITS = 7  # Enough to show the smallest bias that the default tolerance catches.
 ROWS = 24  # Of a table of parameters. The JSON has them all.
 LONGEST = 24  # A longer fraction is shown as a decimal.
 STYLES = {"exact": "bold green", "rescaled": "bold green", "biased": "bold yellow", "downhill": "bold red"}
@@ -42,7 +42,8 @@ def _grade(result: Audit, finding: ScenarioResult) -> str:
         multiples = [f"{c:.6g}" + f" with {n} {unit}" * several for n, c in finding.multiples.items()]
         return f"The expected update is a positive multiple of {reference}: {', '.join(multiples)}."
     if finding.grade == "downhill":
-        where = "the MDP below" if result.generated else "this MDP"
+        below = "the last MDP below" if len(exhibits(result, finding)) > 1 else "the MDP below"
+        where = below if result.generated else "this MDP"
         return f"The expected update is not {reference}, and on {where} it lowers the objective."
     if finding.exhibit.leak:
         return "With the true critic its mean is right, but later episodes move the update of an earlier one's steps."
@@ -51,9 +52,17 @@ def _grade(result: Audit, finding: ScenarioResult) -> str:
             f"The expected update is a multiple of {reference}, but not the same one on every probe. "
             "If the multiple depends only on γ, --gamma fixes it."
         )
-    if not np.any(approximate(finding.exhibit.expected_update)):
-        return f"The expected update is 0 on the MDP below, where {reference} is not."
-    return f"The expected update points in another direction than {reference}."
+    shown, where = finding.exhibit, "the MDP below" if result.generated else "this MDP"
+    if not shown.expected_update.any():
+        return f"The expected update is 0 on {where}, where {reference} is not."
+    if shown.angle is None:
+        return f"The expected update is not 0 on {where}, where {reference} is."
+    text = f"The expected update points in another direction than {reference}."
+    if shown.angle > 90.01:
+        is_gradient = finding.discounted and finding.scenario not in STOPPED_EARLY
+        why = "Rounding may be what makes the angle obtuse" if is_gradient else "That is not the whole gradient"
+        text += f" {why}, and the update is not shown to lower the objective."
+    return text
 
 
 def _causes(result: Audit, finding: ScenarioResult) -> Iterator[str]:
@@ -88,6 +97,10 @@ def _evidence(result: Audit, finding: ScenarioResult) -> Iterator[str]:
     if finding.rollouts:
         where = f"{finding.probes} probes" if result.generated else "your MDP"
         error = f"Largest relative error: {finding.error:.2g} (tolerance {result.tolerance:g})."
+        if finding.unbiased and finding.error > result.tolerance:
+            error += " The excess is within the rule's own rounding."
+        if finding.unclear:
+            error += f" That leaves out {finding.unclear} of the probes, where rounding hides the result."
         yield f"Checked on all {finding.rollouts:,} rollouts of {where}. {error}"
     else:
         yield "Computed in closed form."
@@ -97,9 +110,9 @@ def _evidence(result: Audit, finding: ScenarioResult) -> Iterator[str]:
         yield "That holds for this MDP and policy alone. Without --mdp, probes look for a bias elsewhere."
 
 
-def _short(x: Any) -> str:
-    text = number(x, DIGITS)
-    return text if len(text) <= LONGEST else number(float(x), DIGITS)
+def _short(x: Any, digits: int) -> str:
+    text = number(x, digits)
+    return text if len(text) <= LONGEST else decimal(x, digits)
 
 
 def setting_text(exhibit: Exhibit) -> str:
@@ -124,7 +137,7 @@ def probe_rows(exhibit: Exhibit) -> list[list[str]]:
 
 
 def vector_rows(exhibit: Exhibit, reference: str = "gradient") -> list[list[str]]:
-    """The header, then a row for each parameter: of a large table, those where the two vectors differ most."""
+    """The header, then a row for each parameter: of a large table, where the vectors differ most, or are largest."""
     columns: dict[str, Array] = {"expected update": exhibit.expected_update, reference: exhibit.gradient}
     if leak := exhibit.leak:
         change = f"with {leak.amount:g} added to later {leak.changed}"
@@ -133,25 +146,33 @@ def vector_rows(exhibit: Exhibit, reference: str = "gradient") -> list[list[str]
         columns |= {"bias from no γ^t": split.missing_discount, "bias from λ for γ": split.wrong_discount}
     mdp = exhibit.mdp
     if exhibit.features is None:
-        choices = mdp.available & (mdp.available.sum(-1, keepdims=True) > 1)
+        choices = mdp.available & (mdp.available.sum(-1, keepdims=True) > 1) | (exhibit.expected_update != 0)
         places = {(s, a): f"{mdp.states[s]}, {mdp.actions[a]}" for s, a in np.argwhere(choices).tolist()}
     else:
         places = {(k,): f"θ{k}" for k in range(len(exhibit.gradient))}  # type: ignore[misc]
-    gap = abs(approximate(exhibit.expected_update - exhibit.gradient)) + 1e-6 * abs(approximate(exhibit.gradient))
-    shown = sorted(sorted(places, key=lambda index: -gap[index])[:ROWS])
-    rows = [[places[index], *(_short(x[index]) for x in columns.values())] for index in shown]
+    interest = disagreement(*exhibit.compared) if exhibit.differs else abs(direction(exhibit.gradient))
+    gap = interest.reshape(exhibit.gradient.shape)
+    shown, digits = sorted(sorted(places, key=lambda index: -gap[index])[:ROWS]), exhibit.digits
+    rows = [[places[index], *(_short(x[index], digits) for x in columns.values())] for index in shown]
     if len(places) > ROWS:
         rows.append([f"and {len(places) - ROWS:,} more", *[""] * len(columns)])
     return [["parameter", *columns], *rows]
 
 
+def _percentage(part: Array, whole: Array) -> str:
+    """The length of one vector as a share of another's."""
+    a, b = largest_entry(part), largest_entry(whole)
+    share = 100 * a / b * float(norm(in_units(part, a)) / norm(in_units(whole, b)))
+    return f"{float(share):,.0f}%" if 1 <= share < 1e9 else f"{decimal(share, 2)}%"
+
+
 def angle_text(exhibit: Exhibit) -> str:
-    text = (
-        "One of the two is zero." if exhibit.angle is None else f"Angle between them: {round(exhibit.angle, 4):.4g}°."
-    )
+    if (angle := exhibit.angle) is None:
+        text = "One of the two is zero." if any(x.any() for x in exhibit.compared) else "Both are zero."
+    else:  # Decimals are cut to match the table, and digits kept where they decide between uphill and downhill.
+        text = f"Angle between them: {round(angle, exhibit.digits - 3):.{7 if abs(angle - 90) < 0.01 else 4}g}°."
     if exhibit.split and exhibit.gradient.any():
-        lengths = [np.linalg.norm(approximate(x)) for x in (exhibit.gradient, *exhibit.split.by_cause.values())]
-        shares = [f"{100 * length / lengths[0]:,.0f}%" for length in lengths[1:]]
+        shares = [_percentage(part, exhibit.gradient) for part in exhibit.split.by_cause.values()]
         text += (
             f" The missing γ^t moves it by {shares[0]} of the gradient's length, and λ in place of γ by {shares[1]}."
         )
@@ -172,7 +193,12 @@ def exhibits(result: Audit, finding: ScenarioResult) -> list[tuple[str, Exhibit,
         return [("On this MDP", finding.exhibit, reference)]
     shown = []
     if len(result.findings) == 1 and (finding.example.split or not finding.witness):
-        shown.append(("For example", finding.example, reference))
+        title = "For example"
+        if finding.grade != "exact" and not finding.example.differs:
+            title += ", on an MDP that does not show it"
+        elif finding.grade == "downhill" and (finding.example.angle or 0) <= 90:
+            title += ", on an MDP where it is biased but not downhill"
+        shown.append((title, finding.example, reference))
     if finding.witness:
         what = "on which it goes downhill" if finding.grade == "downhill" else "that shows it"
         shown.append((f"The smallest MDP found {what}", finding.witness, reference))

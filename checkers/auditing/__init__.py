@@ -3,6 +3,7 @@
 from .auditor import assert_unbiased, audit
 from .calling import RuleError, Unrepeatable
 from .documents import audit_to_json
+from .grading import Unclear
 from .losses import jax_loss, torch_loss
 from .results import CAUSES, Audit, Exhibit, ScenarioResult
 from .rollouts import Rollout
@@ -14,6 +15,7 @@ __all__ = [
     "Rollout",
     "RuleError",
     "ScenarioResult",
+    "Unclear",
     "Unrepeatable",
     "assert_unbiased",
     "audit",

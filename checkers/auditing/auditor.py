@@ -9,27 +9,32 @@ from typing import Any
 
 import numpy as np
 
-from ...models import MDP, Array, InputError, Softmax, approximate, load, to_rows, uniform
+from ...models import Array, InputError, to_rows
 from ...models.agents import GRADIENT_AGENTS, Coach, GradientAgent
 from ...models.errors import unknown
 from ...models.feedback import FEEDBACKS
 from ...models.files import parse_number
-from ...models.policies import checked_policy
 from ...models.validation import discount
-from ...models.values import checked_horizon, in_common_type
+from ...models.values import checked_horizon
 from ..userfiles import is_user_target, load_function
 from .agents import AgentRule
 from .calling import Rule, name_of
 from .drafts import Drafter
 from .examination import Examiner
+from .given import Given, given_case
+from .given import load_for_audit as load_for_audit
+from .grading import Unclear
+from .losses import with_gradients
 from .probes import ON_REQUEST, SCENARIOS, STOPPED_EARLY, Probe
 from .results import CAUSES, Audit, ScenarioResult
 from .rollouts import count_rollouts
+from .vectors import decimal, disagreement
 
 TOLERANCE = 1e-5
-EXACT_STATES, EXACT_STEPS = 32, 100  # A user's MDP is audited in fractions up to this size, and in floats beyond.
+SHOWN = 24  # The most entries of a vector in the message of a failed assertion.
 
 
+@with_gradients()
 def audit(
     rule: Rule | GradientAgent | str,
     scenario: str | Iterable[str] = "episode",
@@ -52,7 +57,7 @@ def audit(
     allow      "missing-discount" also accepts a rule that leaves out γ^t
     gamma      the γ of every probe
     horizon    the most steps in an episode, the time limit, or the length of a cut
-    tolerance  as a share of the mean size of an update; the default admits float32
+    tolerance  as a share of the gradient's length; the rule's own rounding is allowed for
     mdp        anything that `load` takes, in place of the generated probes
     policy     on `mdp`, probabilities [S, A] or a `Softmax`; by default the tabular softmax at θ = 0
     lam        COACH's λ
@@ -70,11 +75,11 @@ def audit(
         raise InputError("a policy needs its MDP: give --mdp too")
     gamma = None if gamma is None else discount(parse_number(gamma, "gamma"), True)
     horizon = None if horizon is None else checked_horizon(horizon)
-    given = None if mdp is None else _given(mdp, policy, gamma, horizon, feedback)
+    given = None if mdp is None else given_case(mdp, policy, gamma, horizon, feedback)
 
     jobs = []  # Every probe is counted before the rule is first called.
     for each in scenarios:
-        settings = (parse_number(given.mdp.gamma, "gamma"), None) if given else (gamma, horizon)
+        settings = (parse_number(given.probe.mdp.gamma, "gamma"), None) if given else (gamma, horizon)
         drafter = Drafter(each, np.random.default_rng(seed), *settings)
         jobs.append(_job(Examiner(found, drafter, feedback, float(tolerance), "missing-discount" in allowed), given))
     findings: list[ScenarioResult] = []
@@ -86,21 +91,37 @@ def audit(
     return Audit(name, tuple(findings), tolerance, allowed, feedback, lam, generated=given is None)
 
 
-def _job(examiner: Examiner, given: Probe | None) -> Callable[[], ScenarioResult]:
+def _job(examiner: Examiner, given: Given | None) -> Callable[[], ScenarioResult]:
     """The audit of one scenario, ready to run, or the reason why it cannot be."""
     scenario, rule = examiner.drafter.scenario, examiner.rule
     if given is None:
         drafts = list(examiner.drafter.drafts())
         probes = [examiner.probe(draft) for draft in drafts]
-        job = partial(examiner.on_generated, drafts, probes)
-    elif scenario in STOPPED_EARLY and given.horizon is None:
+        for probe in probes:
+            count_rollouts(probe)
+        return partial(examiner.on_generated, drafts, probes)
+    if scenario in STOPPED_EARLY and given.probe.horizon is None:
         raise InputError(f"on your own MDP, scenario {scenario!r} needs --horizon, the number of steps before it stops")
-    else:
-        probes = [replace(given, scenario=scenario, episodes=n) for n in SCENARIOS[scenario]]
-        if isinstance(rule, AgentRule) and rule.has_closed_form(scenario):
-            return partial(rule.by_closed_form, probes[0], examiner.tolerance, examiner.may_drop_discount)
-        job = partial(examiner.on_given, probes)
-    for probe in probes:
+    agent = rule if isinstance(rule, AgentRule) and rule.has_closed_form(scenario) else None
+    can_redo = given.suits_fractions(follows_traces=agent is not None and not isinstance(agent.agent, Coach))
+
+    def in_scenario(probe: Probe) -> list[Probe]:
+        return [replace(probe, scenario=scenario, episodes=n) for n in SCENARIOS[scenario]]
+
+    def run(probe: Probe) -> ScenarioResult:
+        if agent is None:
+            return examiner.on_given(in_scenario(probe))
+        return agent.by_closed_form(in_scenario(probe)[0], examiner.tolerance, examiner.may_drop_discount, can_redo)
+
+    def job() -> ScenarioResult:
+        try:
+            return run(given.probe)
+        except Unclear:
+            if not can_redo:
+                raise
+        return run(given.in_fractions)
+
+    for probe in () if agent else in_scenario(given.probe):
         count_rollouts(probe)
     return job
 
@@ -145,26 +166,6 @@ def _allowed(allow: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(set(names))
 
 
-def load_for_audit(source: Any, horizon: int | None, **options: Any) -> MDP:
-    """Exact if it is small. `options` are those of `load`."""
-    if isinstance(source, MDP) and source.batch_shape:
-        raise InputError("an audit takes one MDP, not a batch")
-    mdp = load(source, **options)
-    small = mdp.n_states <= EXACT_STATES and (horizon or 0) <= EXACT_STEPS
-    return load(source, exact=True, **options) if small else mdp
-
-
-def _given(source: Any, policy: Any, gamma: Any, horizon: int | None, feedback: str) -> Probe:
-    mdp = in_common_type(load_for_audit(source, horizon, gamma=gamma), policy)
-    table = uniform(mdp) if policy is None else checked_policy(mdp, policy)
-    if table.ndim > 2:
-        raise InputError("an audit takes one policy, not a batch")
-    if not ((table > 0).sum(-1) > 1).any():
-        raise InputError("the policy never has a choice of action, so there is nothing to check")
-    features = policy.features if isinstance(policy, Softmax) else None
-    return Probe(mdp, table, features, horizon=horizon, feedback=feedback)
-
-
 def assert_unbiased(
     rule: Rule | GradientAgent | str, scenario: str | Iterable[str] = "episode", **options: Any
 ) -> Audit:
@@ -178,10 +179,12 @@ def assert_unbiased(
 
 
 def _failure(result: Audit, finding: ScenarioResult) -> str:
-    def vector(x: Array) -> str:
-        return np.array2string(approximate(x), precision=7, separator=", ", threshold=50)
-
     w, probe = finding.exhibit, finding.exhibit.probe
+    shown = np.sort(np.argsort(-disagreement(*w.compared), kind="stable")[:SHOWN])
+
+    def vector(x: Array) -> str:
+        return f"[{', '.join(decimal(entry, w.digits) for entry in x.ravel()[shown])}]"
+
     lines = [f"cause {cause}: {CAUSES[cause]}" for cause in finding.causes] or ["No known fault matches it."]
     if finding.error > result.tolerance:
         lines.append(f"largest relative error: {finding.error:.3g} (tolerance {result.tolerance:g})")
@@ -195,6 +198,8 @@ def _failure(result: Audit, finding: ScenarioResult) -> str:
                 f"  {row.state} -{row.action}-> {row.successor}: probability {row.probability}, reward {row.reward}, "
                 f"π = {w.policy[pair]}, features {np.asarray(w.features)[pair].tolist()}"
             )
+    if len(shown) < w.gradient.size:
+        lines.append(f"The entries of the flattened θ where they differ most: {shown.tolist()}")
     if w.leak:
         lines.append(f"The first episode's steps have expected update {vector(w.leak.before)}.")
         lines.append(f"With {w.leak.amount:g} added to the later episodes' {w.leak.changed} it moves:")

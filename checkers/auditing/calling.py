@@ -14,6 +14,7 @@ import numpy as np
 
 from ...models import Array, InputError, UserCodeError
 from .rollouts import Rollout, Rollouts
+from .vectors import norm
 
 Rule = Callable[[Rollout], Any]
 
@@ -83,12 +84,6 @@ def call(rule: Rule, rollouts: Rollouts, index: int) -> Array:
     return update.reshape(parameters)
 
 
-def norm(x: Array) -> Any:
-    """Along the last axis, without overflow."""
-    largest = abs(x).max(initial=0) or 1
-    return largest * np.linalg.norm(x / largest, axis=-1)
-
-
 @dataclass(frozen=True, eq=False)
 class Measurement:
     rollouts: Rollouts
@@ -100,8 +95,19 @@ class Measurement:
 
     @cached_property
     def size(self) -> float:
-        """The mean length of an update, which sets the scale of its rounding errors."""
+        """The mean length of an update."""
         return float(self.rollouts.probabilities @ norm(self.updates))
+
+    @cached_property
+    def weighted_terms(self) -> Array:
+        """For each rollout, its probability times the size of the products of its scores with rewards and values."""
+        rollouts, s = self.rollouts, self.rollouts.steps
+        signals = np.add.reduceat(abs(s.rewards) + abs(s.values) + abs(s.next_values), rollouts.starts)
+        return rollouts.probabilities * signals * np.add.reduceat(norm(s.scores)[rollouts.rows], rollouts.starts)
+
+    @property
+    def terms(self) -> float:
+        return float(self.weighted_terms.sum())
 
 
 def measure(rule: Rule, rollouts: Rollouts) -> Measurement:

@@ -11,11 +11,12 @@ from itertools import islice, product
 import numpy as np
 
 from ...models import Array
-from .calling import Measurement, Rule, measure, norm
+from .calling import Measurement, Rule, measure
 from .interventions import reward_unit, with_wrong_critic
 from .probes import STOPPED_EARLY, Probe
 from .recipes import WEIGHTS, Estimators, Recipe
 from .rollouts import Rollouts, enumerate_rollouts
+from .vectors import norm
 
 MAX_SCREENED, MAX_VERIFIED = 160, 150
 ROUGH = 1e-3  # How near a fit must come where the ε added to a standard deviation is unknown.

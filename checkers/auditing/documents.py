@@ -14,7 +14,12 @@ from .results import Audit, Exhibit, ScenarioResult
 
 def _vector(exhibit: Exhibit, x: Array) -> Any:
     """A list, or for a tabular policy {state: {action: entry}}."""
-    return by_name(exhibit.mdp, x) if exhibit.features is None else x
+    if exhibit.features is not None:
+        return x
+    mdp, named = exhibit.mdp, by_name(exhibit.mdp, x)
+    for s, a in np.argwhere(~mdp.available & (exhibit.expected_update != 0)):  # A faulty rule may move these too.
+        named[mdp.states[s]][mdp.actions[a]] = x[s, a]
+    return named
 
 
 def _vectors(exhibit: Exhibit) -> dict[str, Any]:

@@ -1,14 +1,32 @@
-"""Comparing expected updates with their references."""
+"""Comparing expected updates with their references.
 
-from collections.abc import Sequence
+A gap between two vectors is measured against their own length, since that is what a reader sees. It is a fault only
+if it is beyond both the tolerance and rounding. A gap that is plain to see and yet may be rounding gives no grade.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, IntEnum
+from functools import cached_property
 
 import numpy as np
 
-from ...models import Array, InputError, approximate
-from .calling import norm
+from ...models import Array, InputError
 from .probes import STOPPED_EARLY, Probe
+from .vectors import direction, norm
+
+BLUR = 1e-3  # The widest gap that passes as rounding: the vectors agree to three digits, or 0.06°.
+FAINT = 1e-2  # A mean of 0 is a fault only if a right rule's mean would stand this far above the rounding.
+
+
+class Unclear(InputError):
+    """Rounding makes it impossible to tell whether the rule is right."""
+
+
+class Match(Enum):
+    AGREES = 0
+    UNCLEAR = 1
+    DIFFERS = 2
 
 
 class Fault(IntEnum):
@@ -20,40 +38,79 @@ class Fault(IntEnum):
     DOWNHILL = 3
 
 
+def _unrounded(length: float) -> bool:
+    return length <= 0
+
+
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """A rule's mean update on a probe, beside the reference summed over episodes. `size` is the scale of rounding."""
+    """A rule's mean update on a probe, beside the reference summed over episodes. Both are flat floats."""
 
     probe: Probe
     update: Array
-    size: float
+    size: float  # The mean length of an update.
     reference: Array
     discounted: bool = True
+    is_rounding: Callable[[float], bool] = _unrounded  # Whether an error that long in the update may be rounding.
+    reference_error: float = 0  # The most that rounding may have moved the reference.
+    terms: float = 0  # The mean size of the products of scores with rewards and values.
 
-    @property
+    @cached_property
     def multiple(self) -> float:
         """The multiple of the reference that is nearest to the update."""
-        length = norm(self.reference)
-        return float(self.update @ (self.reference / length) / length) if length else 0.0
+        return float(self.update @ direction(self.reference)) / (float(norm(self.reference)) or 1)
+
+    @cached_property
+    def vanishes(self) -> bool:
+        """Whether the update is 0 but for rounding."""
+        return self.is_rounding(norm(self.update))
+
+    @cached_property
+    def is_lost(self) -> bool:
+        """Whether rounding hides the reference, or would hide a small multiple of it in this rule's updates."""
+        length = float(norm(self.reference))
+        if self.reference_error and length <= self.reference_error:
+            return True
+        if not (length and self.size and self.terms):
+            return False
+        return self.vanishes and self.is_rounding(FAINT * self.size * (length / self.terms))
+
+    def gap(self, multiple: float = 1) -> float:
+        return float(norm(self.update - multiple * self.reference))
 
     def error(self, multiple: float = 1) -> float:
-        wanted = multiple * self.reference
-        return float(norm(self.update - wanted) / (max(self.size, norm(wanted)) or 1))
+        """The gap, as a share of the longer vector."""
+        if not self.reference.any() and self.vanishes:
+            return 0.0
+        return self.gap(multiple) / float(max(norm(self.update), abs(multiple) * norm(self.reference)) or 1)
+
+    def match(self, multiple: float, tolerance: float) -> Match:
+        if not self.reference.any() and self.reference_error:
+            return Match.UNCLEAR
+        if (error := self.error(multiple)) <= tolerance:
+            return Match.AGREES
+        if self.is_rounding(self.gap(multiple) * (1 - tolerance / error) - multiple * self.reference_error):
+            return Match.AGREES if error <= min(BLUR, 100 * tolerance) else Match.UNCLEAR
+        return Match.UNCLEAR if self.is_lost else Match.DIFFERS
 
     def fault(self, tolerance: float) -> Fault:
-        if min(self.error(), self.error(1 / self.probe.episodes)) <= tolerance:
+        """What is beyond doubt."""
+        if any(self.match(multiple, tolerance) != Match.DIFFERS for multiple in (1, 1 / self.probe.episodes)):
             return Fault.NONE
         if self._opposes(self.reference, tolerance) and self._lowers_the_objective(tolerance):
             return Fault.DOWNHILL
-        along = self.multiple * norm(self.reference) > tolerance * self.size
-        return Fault.LENGTH if along and self.error(self.multiple) <= tolerance else Fault.DIRECTION
+        if self.vanishes or self.multiple <= 0:
+            return Fault.DIRECTION
+        faults = {Match.AGREES: Fault.LENGTH, Match.UNCLEAR: Fault.NONE, Match.DIFFERS: Fault.DIRECTION}
+        return faults[self.match(self.multiple, tolerance)]
 
-    def _opposes(self, direction: Array, tolerance: float) -> bool:
-        return bool(direction.any() and self.update @ (direction / norm(direction)) < -tolerance * self.size)
+    def _opposes(self, vector: Array, tolerance: float) -> bool:
+        slack = tolerance + self.reference_error / (norm(self.reference) or 1)
+        return not self.is_rounding(-float(self.update @ direction(vector)) - slack * norm(self.update))
 
     def _lowers_the_objective(self, tolerance: float) -> bool:
         is_gradient = self.discounted and self.probe.scenario not in STOPPED_EARLY
-        return is_gradient or self._opposes(approximate(self.probe.gradient), tolerance)
+        return is_gradient or self._opposes(self.probe.gradient, tolerance)
 
 
 @dataclass(frozen=True)
@@ -63,42 +120,73 @@ class Comparison:
     averaged: bool  # Whether the rule seems to average over episodes, and not to sum.
     multiples: dict[int, float]  # Of the summed or averaged reference, by `Probe.size`.
     parallel: bool
+    unclear: tuple[int, ...] = ()  # The readings that rounding keeps from bearing out a pass.
 
 
 def compare(readings: Sequence[Reading], tolerance: float) -> Comparison:
-    """The grade that these readings support."""
+    """The grade that these readings support. It is the best one that none of them contradicts."""
     sizes = sorted({reading.probe.size for reading in readings})
     clearest = {n: max((r for r in readings if r.probe.size == n), key=_clarity) for n in sizes}
     multiples = {n: reading.multiple for n, reading in clearest.items()}
-    summed = max(reading.error() for reading in readings)
-    mean = max(reading.error(1 / reading.probe.episodes) for reading in readings)
+    summed, mean = (_fit(readings, f, tolerance) for f in (lambda _: 1, lambda probe: 1 / probe.episodes))
+    best, averaged, grade = min(summed, mean), mean < summed, "exact"
     faults = [reading.fault(tolerance) for reading in readings]
-    error, averaged, grade = min(summed, mean), mean < summed, "exact"
-    if error > tolerance:
+    if best.contradicted:
         grade = "downhill" if Fault.DOWNHILL in faults else "biased"
-        if all(r.multiple > 0 and _clarity(r) > tolerance for r in clearest.values()):
-            error = min(error, max(reading.error(multiples[reading.probe.size]) for reading in readings))
-        if error <= tolerance:  # Only a mean shrinks as the episodes grow in number.
+        if all(r.multiple > 0 and not r.vanishes for r in clearest.values()):
+            best = min(best, _fit(readings, lambda probe: multiples[probe.size], tolerance))
+        if not best.contradicted:  # Only a mean shrinks as the episodes grow in number.
             grade, averaged = "rescaled", multiples[sizes[-1]] < 0.95 * multiples[sizes[0]]
     averaged = averaged and readings[0].probe.episodes > 1
     multiples = {n: multiple * (n if averaged else 1) for n, multiple in multiples.items()}
-    return Comparison(grade, error, averaged, multiples, max(faults) <= Fault.LENGTH)
+    return Comparison(grade, best.error, averaged, multiples, max(faults) <= Fault.LENGTH, best.unclear)
+
+
+@dataclass(frozen=True, order=True)
+class _Fit:
+    """How well given multiples of the references fit the updates. The lesser of two is the better."""
+
+    contradicted: bool
+    doubts: int
+    error: float
+    unclear: tuple[int, ...]
+
+
+def _fit(readings: Sequence[Reading], multiple: Callable[[Probe], float], tolerance: float) -> _Fit:
+    matches = [reading.match(multiple(reading.probe), tolerance) for reading in readings]
+    errors = [r.error(multiple(r.probe)) for r, match in zip(readings, matches) if match != Match.UNCLEAR]
+    contradicted = Match.DIFFERS in matches
+    unclear = tuple(k for k, match in enumerate(matches) if match == Match.UNCLEAR and not contradicted)
+    return _Fit(contradicted, len(unclear), max(errors, default=0.0), unclear)
 
 
 def _clarity(reading: Reading) -> float:
-    return float(norm(reading.update) / reading.size) if reading.size else 0.0
+    return float(norm(reading.update) / reading.size) if reading.size and reading.reference.any() else 0.0
 
 
-def refuse_empty_checks(readings: Sequence[Reading], tolerance: float) -> None:
-    scenario = readings[0].probe.scenario
-    if not any(reading.size for reading in readings):
-        advice = " A rule that compares episodes needs --scenario group." if readings[0].probe.episodes == 1 else ""
-        if not any(reading.reference.any() for reading in readings):
-            advice = " So is the gradient: no action is better than another within the horizon."
-        raise InputError(f"the update is always zero in scenario {scenario!r}, so there is nothing to check.{advice}")
-    lengths = np.array([[norm(r.reference), norm(r.update), tolerance * r.size] for r in readings])
-    if lengths[:, 0].any() and (lengths[:, :2] <= lengths[:, 2:]).all():
-        raise InputError(
-            f"in scenario {scenario!r} the updates are so large beside their mean and the gradient that a mean of zero "
-            f"would pass at a tolerance of {tolerance:g}, so nothing is checked. Lower the tolerance."
-        )
+def refuse_empty_checks(readings: Sequence[Reading]) -> None:
+    if not all(r.size == 0 or (not r.reference.any() and r.is_rounding(r.size)) for r in readings):
+        return
+    scenario, error = readings[0].probe.scenario, InputError
+    advice = " A rule that compares episodes needs --scenario group." if readings[0].probe.episodes == 1 else ""
+    if all(r.is_lost or (r.reference.any() and r.is_rounding(norm(r.reference))) for r in readings):
+        advice, error = " The gradient is so small that the rule's floats may have lost it.", Unclear
+    elif not any(reading.reference.any() for reading in readings):
+        advice = " So is the gradient: no action is better than another within the horizon."
+    raise error(f"the update is always zero in scenario {scenario!r}, so there is nothing to check.{advice}")
+
+
+def refuse_unclear(readings: Sequence[Reading], comparison: Comparison) -> None:
+    """A pass must rest on most of the probes that have a gradient."""
+    telling = [r for r in readings if r.reference.any() or r.reference_error]
+    if not comparison.unclear or 2 * len(comparison.unclear) < len(telling):
+        return
+    r = readings[comparison.unclear[0]]
+    where = f"in scenario {r.probe.scenario!r}"
+    if norm(r.reference) < np.finfo(float).tiny:
+        raise Unclear(f"{where} the gradient is too small for floats, so nothing is checked. Scale the rewards up.")
+    raise Unclear(
+        f"{where} rounding hides the answer, so nothing is checked. The gradient has length {norm(r.reference):.2g} "
+        f"and the mean update is {r.gap():.2g} away, but rounding in terms of size {max(r.size, r.terms):.2g} could "
+        "cause that. Compute the rule in float64, or take any large constant out of the rewards and the baseline."
+    )

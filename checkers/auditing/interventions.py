@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models import Array
-from .calling import Measurement, Rule, confirm, measure, norm
+from .calling import Measurement, Rule, confirm, measure
 from .rollouts import Rollouts
+from .vectors import norm
 
 
 def reward_unit(rollouts: Rollouts) -> float:

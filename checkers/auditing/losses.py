@@ -5,8 +5,11 @@
 Neither library is imported until its adapter is called.
 """
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import wraps
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,6 +25,16 @@ def _arrays(rollout: Rollout) -> dict[str, Array]:
     return {name: value for name, value in vars(rollout).items() if name != "gamma"}
 
 
+@contextmanager
+def with_gradients() -> Iterator[None]:
+    """Lets a rule use PyTorch's autograd, even where the caller has turned it off."""
+    if torch := sys.modules.get("torch"):
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    else:
+        yield
+
+
 def torch_loss(loss: Loss) -> Rule:
     """The rule that descends `loss(log_probs, rollout)`, a PyTorch scalar.
 
@@ -34,11 +47,15 @@ def torch_loss(loss: Loss) -> Rule:
         return torch.tensor(array, dtype=torch.get_default_dtype() if array.dtype.kind == "f" else None)
 
     @wraps(loss)
+    @with_gradients()
     def rule(rollout: Rollout) -> Array:
         tensors = Rollout(rollout.gamma, **{name: tensor(array) for name, array in _arrays(rollout).items()})
-        with torch.enable_grad():
-            log_probs = tensor(rollout.log_probs).requires_grad_()
-            (slopes,) = torch.autograd.grad(loss(log_probs.clone(), tensors), log_probs)
+        log_probs = tensor(rollout.log_probs).requires_grad_()
+        value = loss(log_probs.clone(), tensors)
+        if not isinstance(value, Real | torch.Tensor):
+            raise TypeError(f"a loss must be a tensor or a number; got {type(value).__name__}")
+        # The added zero ties a loss that is constant on this rollout to the log-probabilities, with slopes of 0.
+        (slopes,) = torch.autograd.grad(value + 0 * log_probs.sum(), log_probs)
         return -slopes.double().numpy() @ rollout.scores
 
     return rule
@@ -47,12 +64,17 @@ def torch_loss(loss: Loss) -> Rule:
 def jax_loss(loss: Loss, *, jit: bool = False) -> Rule:
     """The rule that descends `loss(log_probs, rollout)`, a JAX scalar. The rollout holds JAX arrays.
 
-    `jit` is much quicker, for a loss that can be traced. γ is then traced too.
+    `jit` is much quicker, for a loss that can be traced. γ is then traced too. It is implied if `loss` is jitted.
     """
     import jax
 
+    with suppress(ValueError):  # It is registered already. As a pytree, a rollout can enter any jitted function.
+        jax.tree_util.register_dataclass(Rollout)
+    jit = jit or isinstance(loss, jax.stages.Wrapped)
+
     def slopes(arrays: dict[str, Any], gamma: Any) -> Any:
-        return jax.grad(loss)(arrays["log_probs"], Rollout(gamma, **arrays))
+        rollout = Rollout(gamma, **arrays)
+        return jax.grad(lambda log_probs: 1.0 * loss(log_probs, rollout))(rollout.log_probs)  # It may be a plain 0.
 
     compiled = jax.jit(slopes)
 

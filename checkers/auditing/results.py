@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...models import MDP, Array, approximate
+from ...models import MDP, Array
+from ...models.arrays import frozen
 from ...models.display import Displayed
-from .calling import norm
 from .probes import Probe
+from .vectors import angle, in_units, largest_entry
 
 GRADES = ("exact", "rescaled", "biased", "downhill")  # From best to worst.
 
@@ -63,9 +64,29 @@ class Exhibit(Displayed):
     probe: Probe
     expected_update: Array
     gradient: Array
+    differs: bool = False  # Whether the two are further apart than the tolerance and rounding allow.
     averaged: bool = False  # Whether `gradient` is the mean over the episodes, and not their sum.
     split: Split | None = None
     leak: Leak | None = None
+
+    def __post_init__(self) -> None:
+        for part in filter(None, (self, self.split, self.leak)):
+            for value in vars(part).values():
+                if isinstance(value, np.ndarray):
+                    frozen(value)
+
+    @property
+    def compared(self) -> tuple[Array, Array]:
+        """The two vectors on whose difference the grade rests."""
+        return self.expected_update, self.leak.before if self.leak else self.gradient
+
+    @property
+    def digits(self) -> int:
+        """How many significant digits show that difference. Seven do at the default tolerance."""
+        x, y = self.compared
+        unit = largest_entry(x, y)
+        gap = in_units(x - y, unit)
+        return int(np.clip(2 - np.log10(abs(gap).max()), 7, 17)) if self.differs and gap.any() else 7
 
     @property
     def mdp(self) -> MDP:
@@ -73,20 +94,16 @@ class Exhibit(Displayed):
 
     @property
     def policy(self) -> Array:
-        return self.probe.policy
+        return frozen(self.probe.policy.view())
 
     @property
     def features(self) -> Array | None:
-        return self.probe.features
+        return None if self.probe.features is None else frozen(self.probe.features.view())
 
     @property
     def angle(self) -> float | None:
         """In degrees, or None if either vector is 0."""
-        u, g = (approximate(x).ravel() for x in (self.expected_update, self.gradient))
-        if not (u.any() and g.any()):
-            return None
-        u, g = u / norm(u), g / norm(g)
-        return float(np.degrees(2 * np.arctan2(norm(u - g), norm(u + g))))
+        return angle(self.expected_update, self.gradient)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +113,9 @@ class ScenarioResult:
     scenario: str
     grade: str
     causes: tuple[str, ...]
-    example: Exhibit  # The first probe, or the user's MDP.
+    example: Exhibit  # The first probe that rounding leaves clear, or the user's MDP.
     witness: Exhibit | None  # The smallest probe found that shows the grade. None if it is exact.
-    error: float  # The largest distance from the reference or its best multiple, relative to the size of an update.
+    error: float  # The largest distance from the reference or its best multiple, as a share of the longer vector.
     multiples: Mapping[int, float]  # If rescaled: for each `Probe.size`, the multiple of the reference.
     discounted: bool  # False where an allowed missing γ^t moved the reference.
     probes: int
@@ -109,6 +126,7 @@ class ScenarioResult:
     gae_lambda: float | None = None  # The GAE(λ) that it matches under a wrong critic.
     reads_terminal_values: bool = False  # Whether it relies on `next_values` being 0 where an episode terminated.
     leaks: bool = False  # Whether later episodes move the expected update of an earlier one's steps.
+    unclear: int = 0  # How many of the probes a pass does not rest on, since rounding hides their result.
 
     @property
     def unbiased(self) -> bool:

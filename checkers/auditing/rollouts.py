@@ -1,6 +1,7 @@
 """Every rollout of a probe, with its probability."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from itertools import islice, product
@@ -18,6 +19,7 @@ from .probes import TIME_LIMITED, Probe
 MAX_ROLLOUTS = 100_000
 MAX_STEPS = 2_000_000  # Over all the rollouts of one probe.
 MAX_ENTRIES = 50_000_000  # Rollouts times parameters.
+LARGEST = 1e305  # Of any number that a rule is given, which leaves room to add them up.
 
 
 @dataclass
@@ -155,14 +157,23 @@ def _scores(probe: Probe, pairs: Array, numbers: Any) -> Array:
     policy = numbers(probe.policy)
     states, actions = np.divmod(pairs, probe.mdp.n_actions)
     table = zeros((len(pairs), *policy.shape), policy)
-    table[np.arange(len(pairs)), states] = one_hot(actions, probe.mdp.n_actions, policy) - policy[states]
+    taken = one_hot(actions, probe.mdp.n_actions, policy)
+    others = (1 - taken) * policy[states]  # Their sum is 1 − π(a | s), which would cancel where a is nearly certain.
+    table[np.arange(len(pairs)), states] = taken * others.sum(-1, keepdims=True) - others
     return table.reshape(len(pairs), -1)
+
+
+def as_floats(x: Any) -> Array:
+    with suppress(OverflowError):
+        if (abs(floats := approximate(x)) <= LARGEST).all():
+            return floats
+    raise InputError(f"this audit works in floats, but the MDP has a reward, value or gradient beyond {LARGEST:g}")
 
 
 def enumerate_rollouts(probe: Probe, exact: bool = False) -> Rollouts:
     """In floats, or if `exact` in the probe's own number type. The critic is the true V^π."""
     count_rollouts(probe)
-    numbers: Any = (lambda x: like(x, probe.policy)) if exact else approximate
+    numbers: Any = (lambda x: like(x, probe.policy)) if exact else as_floats
     chances, sequences = zip(*_sequences(probe))
     episodes = [path for sequence in sequences for path in sequence]
     durations = np.array([len(path.outcomes) for path in episodes])

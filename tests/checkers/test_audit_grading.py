@@ -5,15 +5,27 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from mdpcheck.checkers.auditing.grading import Fault, Reading, compare, refuse_empty_checks
+from mdpcheck.checkers.auditing.grading import (
+    Fault,
+    Match,
+    Reading,
+    Unclear,
+    compare,
+    refuse_empty_checks,
+    refuse_unclear,
+)
 from mdpcheck.models import InputError
 
 TOLERANCE = 1e-6
 
 
-def reading(update, reference=(3, 4), *, size=10, episodes=1, scenario="episode", gradient=(3, 4), **options):
+def reading(
+    update, reference=(3, 4), *, size=10, episodes=1, scenario="episode", gradient=(3, 4), noise=1e-5, **options
+):
     probe = SimpleNamespace(episodes=episodes, size=episodes, scenario=scenario, gradient=np.array(gradient))
-    return Reading(probe, np.array(update, float), size, np.array(reference, float), **options)
+    return Reading(
+        probe, np.array(update, float), size, np.array(reference, float), is_rounding=lambda x: x <= noise, **options
+    )
 
 
 def batches(share):
@@ -21,11 +33,29 @@ def batches(share):
     return [reading(share(n) * np.array([3, 4]), episodes=n) for n in (3, 2)]
 
 
-def test_the_error_is_relative_to_the_larger_of_the_rounding_scale_and_the_reference():
-    assert reading([3, 6]).error() == pytest.approx(2 / 10)
-    assert reading([3, 6], size=1).error() == pytest.approx(2 / 5)
-    assert reading([6, 6], size=1).error(2) == pytest.approx(2 / 10)
-    assert reading([0, 3], [0, 0], size=0).error() == 3
+def test_the_error_is_relative_to_the_longer_vector_whatever_the_size_of_an_update():
+    assert reading([0, 4]).error() == reading([0, 4], size=1e9).error() == pytest.approx(3 / 5)
+    assert reading([6, 6]).error(2) == pytest.approx(2 / 10)
+    assert reading([6, 8]).error() == pytest.approx(5 / 10)
+    assert (reading([0, 3], [0, 0]).error(), reading([0, 1e-6], [0, 0]).error()) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("seen", "match"),
+    [
+        (reading([3, 4 + 4e-6], noise=0), Match.AGREES),
+        (reading([3, 4 + 4e-4], noise=0), Match.DIFFERS),
+        (reading([3, 4 + 4e-4], noise=1e-3), Match.AGREES),
+        (reading([3, 4 + 6e-4], noise=1e-3), Match.UNCLEAR),
+        (reading([3, 4 + 2e-3], noise=1e-3), Match.DIFFERS),
+        (reading([3, 5], noise=0, reference_error=1), Match.UNCLEAR),
+        (reading([0, 0], [0, 0], reference_error=1e-9), Match.UNCLEAR),
+        (reading([0, 1e-6], terms=10), Match.DIFFERS),
+        (reading([0, 1e-6], terms=1e6), Match.UNCLEAR),  # A small multiple of the reference would look the same.
+    ],
+)
+def test_rounding_excuses_only_a_gap_that_is_too_small_to_see(seen, match):
+    assert seen.match(1, TOLERANCE) is match
 
 
 def test_the_nearest_multiple_is_the_projection():
@@ -70,11 +100,11 @@ def test_downhill_means_against_the_true_gradient_too(options):
         (batches(lambda n: 2), "rescaled", 0, False, {2: 2, 3: 2}, True),
         (batches(lambda n: 0.01), "rescaled", 0, False, {2: 0.01, 3: 0.01}, True),
         (batches(lambda n: 5 / n), "rescaled", 0, True, {2: 5, 3: 5}, True),
-        ([reading([6, 8]), reading([9, 12])], "biased", 2 / 3 / 2, False, {1: 3}, True),
-        ([reading([3, 4]), reading([7, 1], size=5)], "biased", 1, False, {1: 1}, False),
+        ([reading([6, 8]), reading([9, 12])], "biased", 1 / 3, False, {1: 3}, True),
+        ([reading([3, 4]), reading([7, 1], size=5)], "biased", 0.5**0.5, False, {1: 1}, False),
         ([reading([3, 4]), reading([-6, -8])], "downhill", 1.5, False, {1: -2}, False),
-        ([reading([-3, -4])], "downhill", 1, False, {1: -1}, False),
-        ([reading([3e-7, 4e-7])], "biased", 0.5, False, {1: 1e-7}, False),
+        ([reading([-3, -4])], "downhill", 2, False, {1: -1}, False),
+        ([reading([3e-7, 4e-7])], "biased", 1 - 1e-7, False, {1: 1e-7}, False),
         ([reading([0, 0], [0, 0], size=0), reading([0.6, 0.8], size=100)], "rescaled", 0, False, {1: 0.2}, True),
     ],
 )
@@ -98,7 +128,7 @@ def test_readings_and_grades_are_immutable():
 
 
 def test_an_error_of_just_the_tolerance_passes():
-    assert compare([seen := reading([3, 9])], 0.5).grade == "exact"
+    assert compare([seen := reading([6, 8], noise=0)], 0.5).grade == "exact"
     assert seen.fault(0.5) is Fault.NONE
 
 
@@ -108,13 +138,12 @@ def test_an_error_of_just_the_tolerance_passes():
         ([reading([0, 0], size=0)], r"always zero in scenario 'episode', .* check\. A rule that .* group\.$"),
         ([reading([0, 0], size=0, episodes=2)], r"always zero .* nothing to check\.$"),
         ([reading([0, 0], [0, 0], size=0)], r"check\. So is the gradient: no action is .* the horizon\.$"),
-        ([reading([0, 1], [0, 1], size=1e6)], "a mean of zero would pass"),
-        ([reading([0, 1], size=1e7)], "a mean of zero would pass at a tolerance of 1e-06"),
+        ([reading([0, 0], [0, 1e-9], size=0)], r"the rule's floats may have lost it"),
     ],
 )
 def test_a_check_that_could_not_fail_is_refused(readings, message):
     with pytest.raises(InputError, match=message):
-        refuse_empty_checks(readings, TOLERANCE)
+        refuse_empty_checks(readings)
 
 
 @pytest.mark.parametrize(
@@ -127,4 +156,15 @@ def test_a_check_that_could_not_fail_is_refused(readings, message):
     ],
 )
 def test_a_check_that_could_fail_goes_ahead(readings):
-    assert refuse_empty_checks(readings, TOLERANCE) is None
+    assert refuse_empty_checks(readings) is None
+
+
+def test_a_pass_must_rest_on_most_of_the_probes():
+    clear, blurred = reading([3, 4]), reading([3, 5], noise=2)
+    readings = [blurred, clear, clear]
+    assert compare(readings, TOLERANCE).unclear == (0,)
+    refuse_unclear(readings, compare(readings, TOLERANCE))
+    with pytest.raises(Unclear, match="rounding hides the answer.* length 5 and the mean update is 1 away"):
+        refuse_unclear(readings[:2], compare(readings[:2], TOLERANCE))
+    refuse_unclear(readings := [blurred, reading([4, 3])], found := compare(readings, TOLERANCE))
+    assert found.grade == "biased"

@@ -1,0 +1,50 @@
+"""Lengths, angles and digits of vectors, which may be fractions far beyond the range of floats."""
+
+from decimal import Context, Decimal
+from typing import Any
+
+import numpy as np
+
+from ...models import Array, approximate
+from ...models.arrays import Number, is_exact
+
+
+def norm(x: Array) -> Any:
+    """Of floats, along the last axis, without overflow or underflow."""
+    largest = abs(x).max(-1, initial=0, keepdims=True)
+    return largest[..., 0] * np.linalg.norm(x / np.where(largest > 0, largest, 1), axis=-1)
+
+
+def largest_entry(*vectors: Array) -> Number:
+    return max(abs(x).max() for x in vectors)
+
+
+def in_units(x: Array, unit: Number) -> Array:
+    """x / unit as flat floats, divided before it is rounded. A unit of 0 counts as 1."""
+    return approximate(x / (unit or 1)).ravel()
+
+
+def direction(x: Array) -> Array:
+    """The flat unit vector along x, or zeros."""
+    scaled = in_units(x, largest_entry(x))
+    return scaled / (norm(scaled) or 1)
+
+
+def angle(x: Array, y: Array) -> float | None:
+    """In degrees, or None if either vector is 0. Unlike an arc cosine, this form is accurate near 0° and 180°."""
+    u, v = direction(x), direction(y)
+    return float(np.degrees(2 * np.arctan2(norm(u - v), norm(u + v)))) if u.any() and v.any() else None
+
+
+def disagreement(x: Array, y: Array) -> Array:
+    """How much each entry adds to the difference of two vectors, in length or in direction. It is flat."""
+    unit = largest_entry(x, y)
+    return abs(in_units(x, unit) - in_units(y, unit)) + abs(direction(x) - direction(y))
+
+
+def decimal(x: Number, digits: int) -> str:
+    """A float or a fraction of any size, to that many significant digits."""
+    if is_exact(x) and x and not 1e-300 < abs(x) < 1e300:
+        rounding = Context(prec=digits)
+        return f"{rounding.divide(Decimal(x.numerator), Decimal(x.denominator)).normalize(rounding):g}"
+    return f"{float(x) + 0.0:.{digits}g}"
