@@ -1,7 +1,7 @@
 """Loops that are written once, and run compiled on floats and interpreted on rationals.
 
 Importing numba takes longer than a small job does, so the command line lets a kernel start out interpreted on
-floats too. Compiled code is cached on disk.
+floats too, and so does a Hypothesis test that has a deadline. Compiled code is cached on disk.
 """
 
 import hashlib
@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 THREADED_ENTRIES = 100_000  # A batch whose first array is this large is split between the cores.
+HURRIED_ENTRIES = 20_000  # Up to this size of its first array, a kernel is interpreted in less time than it is loaded.
 
 _PACKAGE = __name__.partition(".")[0]
 _compiling = threading.Lock()
@@ -39,12 +40,16 @@ def make_callable(helper: FunctionType) -> None:
     register_jitable(**Kernel.options, forceinline=True)(helper)
 
 
+def is_own(function: Callable[..., Any]) -> bool:
+    return (function.__module__ or "").partition(".")[0] == _PACKAGE
+
+
 def call_tree(function: Any, seen: dict[FunctionType, None]) -> list[FunctionType]:
     """`function`, then the plain functions of this package that it calls, at any depth."""
     seen[function] = None
     enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
     for callee in [*map(function.__globals__.get, function.__code__.co_names), *enclosed]:
-        if isinstance(callee, FunctionType) and callee.__module__.startswith(_PACKAGE) and callee not in seen:
+        if isinstance(callee, FunctionType) and is_own(callee) and callee not in seen:
             call_tree(callee, seen)
     return list(seen)
 
@@ -56,6 +61,7 @@ class Kernel:
     """
 
     patience = 0  # How many floats a kernel takes in before it is compiled.
+    hurried: Callable[[], bool] = staticmethod(lambda: False)  # Whether the caller cannot wait for the compiler.
     options: Any = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}  # noqa: RUF012
 
     def __init__(self, source: Callable[..., Any]) -> None:
@@ -85,7 +91,7 @@ class Kernel:
             return jit()(copy)
 
     def _runner(self, first: Any) -> Callable[..., Any]:
-        if first.dtype.hasobject:
+        if first.dtype.hasobject or (first.size <= HURRIED_ENTRIES and Kernel.hurried()):
             return self.source
         self._entries += first.size
         return self.compiled if self._entries >= self.patience else self.source

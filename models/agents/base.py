@@ -89,7 +89,8 @@ class Agent(ABC):
     def memory(self, mdp: MDP, runs: int, steps: int) -> Any:
         """A named tuple of settings and fresh tables, for that many runs with episodes of at most `steps`.
 
-        Its first field is the table that the agent acts on, with a row for each run.
+        Its first field is the table that the agent acts on, with a row for each run. Rows for terminal states may
+        follow those of the states.
         """
 
     @abstractmethod

@@ -4,6 +4,7 @@ Algorithm 5 looks one step ahead in a deterministic task. Here it takes the mean
 """
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -61,6 +62,10 @@ class FeatureTamer(StepSized, GreedyAgent):
 
     rule: Rule = feature_tamer_rule
     features: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "features", deepcopy(self.features))
 
     def memory(self, mdp: MDP, runs: int, steps: int) -> Weights:
         places = mdp.n_states + len(mdp.terminals)

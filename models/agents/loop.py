@@ -1,15 +1,16 @@
 """The one loop that trains every agent, compiled once for each rule. Runs are independent, and can be resumed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from ..compiled import Kernel, call_tree, make_callable
+from ..compiled import Kernel, is_own
 from ..mdp import MDP
 from .base import Code, Rule, Step
+from .checked import CheckedCopy
 
 REWARD, RETURN, LENGTH = range(3)  # What is logged of each episode.
 
@@ -144,15 +145,16 @@ class _Loop(Kernel):
 
 
 @cache
-def compiled_loop(code: Code, rules: tuple[Rule, ...]) -> Callable[..., None]:
-    """With a rule from outside this package, it is not cached on disk."""
-    source = _loop(code)
-    cached = _Loop(source).compiled
-    if all(rule.__module__.partition(".")[0] == __name__.partition(".")[0] for rule in rules):
-        return cached
-    import numba
+def _own_loop(code: Code) -> Callable[..., None]:
+    return _Loop(_loop(code)).compiled
 
-    for rule in rules:
-        for function in call_tree(rule, {}):
-            make_callable(function)
-    return numba.njit(nogil=True, **Kernel.options)(source)
+
+_checked_loops: dict[Hashable, Callable[..., None]] = {}
+
+
+def compiled_loop(code: Code, rules: tuple[Rule, ...]) -> Callable[..., None]:
+    """With a rule from outside this package, every index is checked, and it is not cached on disk."""
+    if all(map(is_own, rules)):
+        return _own_loop(code)
+    checked = CheckedCopy(_loop(code))
+    return _checked_loops.setdefault(checked.key, checked.compiled)

@@ -32,10 +32,11 @@ class Estimate:
     margin: Array
     error_rate: float
     episodes: int
+    slack: float = 0  # For rounding, and for what is cut off from episodes. It follows the size of the feedback.
 
     def covers(self, value: Any) -> bool:
         value = approximate(value)
-        return bool((abs(self.mean - value) <= self.margin + 1e-9 * abs(value).max() + NEGLIGIBLE).all())
+        return bool((abs(self.mean - value) <= self.margin + 1e-9 * abs(value).max() + self.slack).all())
 
 
 def sampled_update(
@@ -56,24 +57,27 @@ def sampled_update(
     check_count("episodes", episodes, 2)
     if not 0 < error_rate < 1:
         raise InputError(f"the error rate must lie between 0 and 1; got {error_rate}")
+    paid = mdp.rewards if is_named(feedback, "advantage") else feedback_table(mdp, feedback, target=target)
+    unit = float(abs(approximate(paid)).max()) or 1.0  # Squares are taken in this unit, so that none underflows.
     if is_named(feedback, "advantage"):  # θ is frozen, so one evaluation serves every episode.
         mdp = mdp.rounded
         feedback = feedback_table(mdp, feedback, softmax)
     steps = _lifetime(agent, mdp.rounded, softmax) if horizon is None else checked_horizon(horizon)
-    agent = replace(agent, alpha=1, anneal=0, frozen=True, start=softmax)
-    theta = approximate(softmax.theta)
+    start = Softmax.at(softmax.probabilities(mdp.rounded), softmax.features)  # From θ = 0, no update is rounded away.
+    agent, theta = replace(agent, alpha=1, anneal=0, frozen=True, start=start), softmax.theta
     block = max(1, BLOCK_ENTRIES // (theta.size + mdp.rewards.size + steps * agent.uses_returns))
     total = squares = 0.0
     for done in range(0, episodes, block):
         runs = min(block, episodes - done)
         after = train(agent, mdp, feedback, episodes=1, steps=steps, runs=runs, seed=(seed, done), target=target)
-        updates = (after.memory.theta - theta.ravel()).reshape(runs, *theta.shape)
+        updates = after.memory.theta.reshape(runs, *theta.shape) / unit
         if not done:
             origin = updates.mean(0)  # Measuring from near the mean keeps the variance accurate.
         total, squares = total + (updates - origin).sum(0), squares + ((updates - origin) ** 2).sum(0)
     variance = np.maximum(squares - total**2 / episodes, 0) / (episodes - 1)
     quantile = -stdtrit(episodes - 1, error_rate / (2 * theta.size))
-    return Estimate(origin + total / episodes, quantile * np.sqrt(variance / episodes), error_rate, episodes)
+    mean, margin = origin + total / episodes, quantile * np.sqrt(variance / episodes)
+    return Estimate(unit * mean, unit * margin, error_rate, episodes, unit * NEGLIGIBLE)
 
 
 def _lifetime(agent: GradientAgent, mdp: MDP, softmax: Softmax) -> int:

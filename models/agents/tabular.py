@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Array, Number
 from ..mdp import MDP
-from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, step_size
+from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, step_size, tables
 from .greedy import GreedyAgent, epsilon_greedy, largest, value_tables
 
 
@@ -30,11 +30,16 @@ def tamer_rule(h: Array, s: int, a: int, f: Number, successor: int, ends: bool, 
 
 
 class Table(NamedTuple):
-    q: Array  # [runs, S, A]
-    visits: Array
+    padded: Array  # [runs, S + terminals, A]: q, and then a row of zeros for each terminal state.
+    visits: Array  # [runs, S, A]
     epsilon: float
     schedule: Schedule
     gamma: float
+
+    @property
+    def q(self) -> Array:
+        """[runs, S, A]"""
+        return self.padded[:, : self.visits.shape[1]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,7 +55,8 @@ class TableAgent(StepSized, GreedyAgent):
 
     def memory(self, mdp: MDP, runs: int, steps: int) -> Table:
         q = value_tables(mdp, runs, self.initial)
-        return Table(q, np.zeros(q.shape, np.int64), as_float(self.epsilon), self.schedule, float(mdp.gamma))
+        padded = np.concatenate([q, tables(runs, len(mdp.terminals), mdp.n_actions)], 1)
+        return Table(padded, np.zeros(q.shape, np.int64), as_float(self.epsilon), self.schedule, float(mdp.gamma))
 
     def code(self) -> Code:
         return Code(_act, _learner(self.rule))
@@ -70,7 +76,7 @@ class Tamer(TableAgent):
 
 
 def _act(m: Table, k: int, state: int, u: float) -> int:
-    return epsilon_greedy(m.q[k, state], m.epsilon, u)
+    return epsilon_greedy(m.padded[k, state], m.epsilon, u)
 
 
 @cache
@@ -78,6 +84,11 @@ def _learner(rule: Rule) -> Callable[[Table, int, Step], None]:
     def learn(m: Table, k: int, x: Step) -> None:
         alpha = step_size(m.schedule, m.visits[k, x.state, x.action])
         m.visits[k, x.state, x.action] += 1
-        rule(m.q[k], x.state, x.action, x.feedback, x.successor, x.ends, m.gamma, alpha)
+        successor = x.successor
+        if x.ends:  # Nothing follows an ending, even one that names a state or whose row the rule has written to.
+            successor = max(successor, m.visits.shape[1])
+            for a in range(m.padded.shape[2]):
+                m.padded[k, successor, a] = 0.0
+        rule(m.padded[k], x.state, x.action, x.feedback, successor, x.ends, m.gamma, alpha)
 
     return learn

@@ -1,12 +1,14 @@
 """Training: many seeded runs of one agent on one MDP, which can be paused, inspected and given a new reward."""
 
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiled import cores
+from ..arrays import Array, frozen
+from ..compiled import cores, is_own
 from ..errors import InputError, Undefined
 from ..feedback import Feedback, feedback_table, is_named
 from ..mdp import MDP
@@ -54,17 +56,22 @@ class Training:
             check_count("the seed", part, 0, 2**128)
         if judged not in ("behaviour", "policy"):
             raise InputError(f'judged must be "behaviour" or "policy"; got {judged!r}')
-        self.agent, self.feedback, self.target, self.judged = agent, feedback, target, judged
+        self.agent, self.feedback, self.target, self.judged = agent, deepcopy(feedback), deepcopy(target), judged
         self.steps, self.runs = steps, runs
         self.refresh = refresh if is_named(feedback, "advantage") else PAUSE
         self._world = world(mdp.rounded, steps)
         self._given, self.mdp = mdp, mdp.rounded
-        self.memory = agent.memory(self.mdp, runs, steps)
-        self._advance = compiled_loop(agent.code(), agent.rules)
+        self._memory = agent.memory(self.mdp, runs, steps)
+        self._loop = compiled_loop(agent.code(), agent.rules)
         self._at = beginning(runs, seed)
         self._logs = [np.zeros((runs, 0, 3))]
         self._table = np.zeros((0, 0, 0))
         self._give_feedback()
+
+    @cached_property
+    def memory(self) -> Any:
+        """The agent's tables as they now are: a read-only copy, which later training leaves alone."""
+        return self._memory._make(frozen(x.copy()) if isinstance(x, np.ndarray) else x for x in self._memory)
 
     @property
     def behaviour(self) -> Array:
@@ -125,7 +132,7 @@ class Training:
 
     def _chances(self, exploring: bool) -> Array:
         self._refuse_overflow()
-        return self.agent.policy(self.memory, self.mdp, exploring)
+        return self.agent.policy(self._memory, self.mdp, exploring)
 
     def _give_feedback(self) -> None:
         if is_named(self.feedback, "advantage"):
@@ -137,18 +144,28 @@ class Training:
         table = np.broadcast_to(table, (self.runs, *table.shape[-2:]))
         if not is_named(self.feedback, "reward"):
             self._table = table.copy()
-        if self.agent.told(self.memory, table):  # A call with no steps lets it replan.
-            self._advance(0, self.runs, self.memory, self._world, self._at, self._table, self._at.episode, 0, _NO_LOG)
+        if self.agent.told(self._memory, table):  # A call with no steps lets it replan.
+            self._advance((0, self.runs), self._at.episode, 0, _NO_LOG)
         self._fresh = True
+
+    def _advance(self, span: tuple[int, int], until: Array, budget: int, log: Array) -> None:
+        vars(self).pop("memory", None)
+        try:
+            self._loop(*span, self._memory, self._world, self._at, self._table, until, budget, log)
+        except IndexError as error:
+            rules = " or ".join(
+                f"{rule.__name__} ({rule.__code__.co_filename}, line {rule.__code__.co_firstlineno})"
+                for rule in self.agent.rules
+                if not is_own(rule)
+            )
+            raise InputError(f"the rule {rules} used an index that is out of range for its array") from error
 
     def _go(self, until: Array, budget: int, log: Array) -> None:
         if is_named(self.feedback, "advantage") and not self._fresh:
             self._give_feedback()
         self._fresh = False
 
-        def advance(span: tuple[int, int]) -> None:
-            self._advance(*span, self.memory, self._world, self._at, self._table, until, budget, log)
-
+        advance = partial(self._advance, until=until, budget=budget, log=log)
         most = self.runs * min(budget, int(until[0] - self._at.episode[0]) * self.steps)
         parts = min(cores(), self.runs) if most >= THREADED_STEPS else 1
         spans = [(self.runs * i // parts, self.runs * (i + 1) // parts) for i in range(parts)]
@@ -160,8 +177,8 @@ class Training:
         self._refuse_divergence(self._at.state == -2)
 
     def _refuse_overflow(self) -> None:
-        table = self.memory[0]
-        possible = self.mdp.available if table.ndim == 3 else True
+        table = self._memory[0]
+        table, possible = (table[:, : self.mdp.n_states], self.mdp.available) if table.ndim == 3 else (table, True)
         self._refuse_divergence((~np.isfinite(table) & possible).reshape(self.runs, -1).any(1))
 
     def _refuse_divergence(self, lost: Array) -> None:

@@ -132,7 +132,7 @@ def test_sampled_returns_match_the_exact_value(refresh):
 def test_a_greedy_agent_acts_with_the_chances_that_it_reports(epsilon, values):
     mdp = from_rows([("s0", a, "end") for a in "acd"], 1, actions="abcd")
     training = Training(QLearning(alpha=0, epsilon=epsilon), mdp)
-    training.memory.q[0] += values
+    training._memory.q[0] += values
     chances, shares = training.behaviour, training.run(40_000).memory.visits / 40_000
     assert (abs(shares - chances) <= 5 * np.sqrt(chances * (1 - chances) / 40_000)).all()
 

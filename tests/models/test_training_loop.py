@@ -114,14 +114,14 @@ def test_threads_share_the_runs_out_and_change_nothing(monkeypatch):
 @pytest.mark.parametrize("use", [lambda x: x.run(1), lambda x: x.run_steps(1), lambda x: x.policy])
 def test_the_run_that_overflowed_is_named(agent, use):
     training = Training(agent, BANDIT, runs=3).run(2)
-    training.memory[0][1] = np.nan
+    training._memory[0][1] = np.nan
     with pytest.raises(Diverged, match="^run 1 overflowed by episode [23]:"):
         use(training)
 
 
 def test_an_action_that_is_not_available_stops_the_run():
     training = Training(Tamer(epsilon=0), from_rows([("s0", "b", "end")], 1, actions="ab"))
-    training.memory.q[0, 0, 0] = 1
+    training._memory.q[0, 0, 0] = 1
     with pytest.raises(Diverged, match="^run 0 overflowed by episode 0:"):
         training.run(1)
 
