@@ -1,19 +1,35 @@
 """Hypothesis strategies, for property tests of your own code. They need the `hypothesis` package.
 
 Examples shrink towards few states, little branching and small fractions.
+
+Hypothesis gives each example 200 ms, and loading numba or SciPy takes longer. So this module imports SciPy ahead of
+any test, and within a test that has a deadline, small MDPs are solved by the interpreter.
 """
 
 from typing import Any
 
 import numpy as np
+import scipy.linalg
+import scipy.sparse.csgraph
+import scipy.sparse.linalg  # noqa: F401
+from hypothesis import currently_in_test_context, settings
 from hypothesis import strategies as st
 
 from ..models import MDP, Array, exact
 from ..models.arrays import like
+from ..models.compiled import Kernel
 from ..models.generators import normalised
 from .claims.inputs import bounds
 
 GRAIN = 12  # Probabilities are ratios of whole numbers up to this, and rewards are on this many steps.
+
+
+def _has_deadline() -> bool:
+    """While a test runs, Hypothesis makes that test's settings the default ones."""
+    return currently_in_test_context() and settings.default is not None and settings.default.deadline is not None
+
+
+Kernel.hurried = staticmethod(_has_deadline)
 
 
 def _table(draw: Any, elements: st.SearchStrategy[Any], *shape: int) -> Array:
