@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Number
+from ..compiled import is_own
 from ..mdp import MDP
 from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, step_size, tables
 from .greedy import GreedyAgent, epsilon_greedy, largest, value_tables
@@ -81,11 +82,14 @@ def _act(m: Table, k: int, state: int, u: float) -> int:
 
 @cache
 def _learner(rule: Rule) -> Callable[[Table, int, Step], None]:
+    may_look_past_endings = not is_own(rule)
+
     def learn(m: Table, k: int, x: Step) -> None:
         alpha = step_size(m.schedule, m.visits[k, x.state, x.action])
         m.visits[k, x.state, x.action] += 1
         successor = x.successor
-        if x.ends:  # Nothing follows an ending, even one that names a state or whose row the rule has written to.
+        # Nothing follows an ending, even one that names a state or whose row the rule has written to.
+        if may_look_past_endings and x.ends:
             successor = max(successor, m.visits.shape[1])
             for a in range(m.padded.shape[2]):
                 m.padded[k, successor, a] = 0.0
