@@ -17,7 +17,7 @@ import numpy as np
 from .. import rounding
 from ..arrays import Array, Number, like, row_sums
 from ..bellman import checked_horizon, discounted_occupancies, stopped_where_settled, visitation
-from ..errors import TooCostly, Undefined
+from ..errors import InputError, TooCostly, Undefined
 from ..feedback import Feedback, feedback_table, paying
 from ..gradient import policy_gradient, sum_of_scores
 from ..linear import linear_solve
@@ -38,12 +38,14 @@ def expected_update(
     horizon: int | None = None,
     target: Any = None,
 ) -> Array:
-    """The mean update of the agent as published, shaped like θ. It does not look at `agent.rule`.
+    """The mean update of the agent as published, shaped like θ.
 
     >>> from mdpcheck.models import figure2
     >>> expected_update(Coach(lam="4/5"), figure2("1/2"), Softmax(np.zeros((3, 2))))[0]
     array([1/2, -1/2], dtype=object)
     """
+    if agent.rule is not getattr(type(agent), "rule", None):
+        raise InputError(f"{agent.rule.__name__} has no closed form here: use enumerated_update or sampled_update")
     mdp = in_common_type(mdp, softmax)
     table = feedback_table(mdp, feedback, softmax, target)
     if not isinstance(agent, Coach):

@@ -184,3 +184,8 @@ def test_shared_features_and_a_prior_stay_exact_along_every_route():
     softmax = Softmax.at(prior, exact([[["1/7"], [0]]] * 3))
     moved = enumerated_move(ECoach(alpha=1, frozen=True), mdp, softmax_family(mdp, softmax), [0])
     assert moved.tolist() == expected_update(ECoach(), mdp, softmax).tolist() == [Rational(-16, 189)]
+
+
+def test_a_rule_of_your_own_is_not_given_the_published_closed_form():
+    with pytest.raises(InputError, match="^coach_rule has no closed form here: use enumerated_update"):
+        expected_update(ECoach(rule=Coach().rule), figure2(), Softmax(np.zeros((3, 2))))
