@@ -76,6 +76,7 @@ class Finding(Displayed):
     formal: "Statement | None" = None  # The sympy statement that was proved or refuted, if there is one.
     outline: str = ""  # The proof, in a few sentences.
     stopped_at: Case | None = None  # Where the statement and the numeric code could not be reconciled.
+    remarks: tuple[str, ...] = ()  # The caveats and hints of its search.
 
     @property
     def as_expected(self) -> bool:

@@ -8,7 +8,8 @@ from typing import TypeAlias
 from ..models.errors import InputError, UserCodeError, unknown
 from .claims.claim import Claim
 from .findings import Entry, Evidence, Finding, Findings
-from .searching.search import search
+from .searching.remarks import remarks
+from .searching.search import Search, search
 from .targets import claims_in, find_claim
 from .userfiles import is_user_target
 from .verdicts import Verdict
@@ -30,6 +31,9 @@ class Searched(Evidence):
         result = search(self.searchable(entry), seed=seed)
         if result.interrupted:
             raise KeyboardInterrupt
+        return replace(self._finding(entry, result), remarks=remarks(result))
+
+    def _finding(self, entry: Entry, result: Search) -> Finding:
         if result.witness:
             kind = "fails in floats" if result.witness.inexact else "fails exactly"
             evidence = f"It {kind} on a case that was found among {result.cases:,}, and then shrunk."
@@ -40,7 +44,6 @@ class Searched(Evidence):
         evidence = (
             f"A search found no counterexample in {result.valid:,} cases that meet the hypotheses. That is no proof."
         )
-        evidence += " Some failed in floats, but neither exactly nor by a clear margin." * bool(result.doubtful)
         return Finding(entry, result.verdict, f"{result.valid:,} cases", evidence, result.valid)
 
 

@@ -50,6 +50,7 @@ def witness_to_json(witness: Witness, folder: Path = Path()) -> dict[str, Any]:
         "relation": witness.relation,
         "rhs": witness.rhs,
         "exact": witness.mdp.is_exact and not witness.inexact,
+        "inexact": f"{witness.inexact}. {witness.advice}" if witness.inexact else None,
         "working": witness.working,
     }
     return plain(document)

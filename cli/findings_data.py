@@ -20,6 +20,7 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
         "expected": entry.expected,
         **{name: getattr(entry, name) or None for name in described},
         "evidence": finding.evidence,
+        "remarks": finding.remarks,
         "cases": finding.cases,
         "witness": finding.witness and witness_to_json(finding.witness),
     }
@@ -50,6 +51,8 @@ def _row(finding: Finding) -> str:
         verdict = f"**{verdict}**, but {entry.expected} was expected"
     elif entry.kind:
         verdict = f"**{verdict}**: {entry.kind}. See `{entry.repair}`"
+    if finding.remarks and not entry.paper:
+        verdict += f". {_escaped(' '.join(finding.remarks))}"
     name = f"`{entry.id}`" if entry.paper else _escaped(entry.id)
     return f"| {name} | {entry.section} | {_escaped(entry.statement)} | {verdict} |"
 

@@ -32,12 +32,17 @@ def print_verdicts(findings: Sequence[Finding], seed: int) -> None:
     verdicts = table(("claim", "verdict", "evidence"), ())
     for finding, following in zip(findings, [*findings[1:], findings[-1]]):
         summary = finding.summary if finding.as_expected else f"FAILED: expected {finding.entry.expected}"
+        summary += "; see below" * bool(finding.as_expected and finding.remarks)
         cells = Text(printable(finding.entry.id)), _verdict(finding), Text(summary)
         verdicts.add_row(*cells, end_section=following.entry.topic != finding.entry.topic)
     say(verdicts)
     failed = [finding for finding in findings if not finding.as_expected]
-    for finding in failed:
-        _explain(finding, seed)
+    for finding in findings:
+        if not finding.as_expected:
+            _explain(finding, seed)
+        elif finding.remarks:
+            say(f"\n{heading_text(finding)}", style="bold")
+            _say_labelled("Remarks", " ".join(finding.remarks))
     counts = Counter(finding.verdict for finding in findings)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
     say(f"\n{len(findings)} claim{'s' * (len(findings) > 1)}: {tally}.")
@@ -51,7 +56,7 @@ def _explain(finding: Finding, seed: int) -> None:
     entry = finding.entry
     say(f"\n{heading_text(finding)}", style="bold red")
     for label, text in paragraphs(finding).items():
-        if label in ("Claim", "Evidence"):
+        if label in ("Claim", "Evidence", "Remarks"):
             _say_labelled(label, text)
     if finding.stopped_at:
         _print_inputs(finding.stopped_at)
@@ -91,6 +96,7 @@ def paragraphs(finding: Finding) -> dict[str, str]:
         "Claim": entry.statement,
         "Reading": entry.reading,
         "Evidence": finding.evidence,
+        "Remarks": " ".join(finding.remarks),
         "Proof": finding.outline,
         "Lemmas": ", ".join(finding.theorem.lemmas) if finding.theorem else "",
         "Assumed": finding.assumed,

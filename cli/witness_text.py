@@ -45,9 +45,8 @@ def sides_text(witness: Witness) -> str:
 def inexact_text(witness: Witness) -> str:
     margin = "It does so" if witness.is_truth_value else f"The margin is {abs(witness.lhs - witness.rhs):.3g},"
     return (
-        f"{margin} in floats. The claim cannot run in rationals "
-        f"({witness.inexact}), so this is not a refutation. If it needs no irrational number, use "
-        "linear_solve in place of np.linalg, and build arrays from the MDP's own, as in 0 * mdp.rewards."
+        f"{margin} in floats. The claim cannot run in rationals ({witness.inexact}), so this is not a refutation. "
+        f"{witness.advice}"
     )
 
 
@@ -84,5 +83,4 @@ def coverage_text(result: Search) -> str:
     if not result.valid:
         return f"none of {result.cases:,} cases met the hypotheses with no side NaN"
     met = f", of which {result.valid:,} met the hypotheses with no side NaN" if result.valid < result.cases else ""
-    doubt = ". Some failed in floats, but neither exactly nor by a clear margin" if result.doubtful else ""
-    return f"no counterexample in {result.cases:,} cases{met}{doubt}"
+    return f"no counterexample in {result.cases:,} cases{met}"

@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -19,37 +20,58 @@ from flint import fmpq, fmpz
 
 from .errors import Inexact
 
-TYPED_DIGITS = 12  # A float that prints longer than this was computed, as 1/3 or √2 are, and not typed.
+SHORT_DIGITS = 12  # A float that prints longer than this has been rounded, as 1/3 and √2 are.
+MAX_BITS = 2**20  # Of one numerator or denominator, in an exact run.
 
 
-_strict = ContextVar("strict", default=False)
+class OverBudget(BaseException):
+    """An exact run has done all the work that it may. It passes through a claim's own `except Exception`."""
 
 
-class Infinite(ZeroDivisionError):
-    """x/0, where x is not 0. Floats give ±∞ for it, and only 0/0 is undefined."""
+@dataclass(slots=True)
+class ExactRun:
+    """Work is counted and not timed, so that every machine stops at the same place. A unit is about a microsecond."""
+
+    budget: float
+    work: int = 0
+    fault: Exception | None = None  # The first step that rationals could not take, even if its error was caught.
+
+    def spend(self, work: int) -> None:
+        self.work += work
+        if self.work > self.budget:
+            raise OverBudget("the exact run used up its budget of work")
+
+    def spend_on(self, bits: int) -> None:
+        """For making a number of this length. Reducing a fraction takes time that grows about as length^1.5."""
+        if bits > MAX_BITS:
+            raise OverBudget(f"the exact run needed a number of more than {MAX_BITS:,} bits")
+        self.spend(1 + (bits >> 9) * math.isqrt(bits >> 9))
+
+
+_run: ContextVar[ExactRun | None] = ContextVar("run", default=None)
+current_run = _run.get
 
 
 @contextmanager
-def strictly_exact() -> Iterator[None]:
+def strictly_exact(budget: float = math.inf) -> Iterator[ExactRun]:
     """Refuse whatever would round. Otherwise `math.log(x) * x` would pass for an exact result."""
-    token = _strict.set(True)
+    token = _run.set(run := ExactRun(budget))
     try:
-        yield
+        yield run
     finally:
-        _strict.reset(token)
+        _run.reset(token)
+
+
+def noted(fault: Exception) -> Exception:
+    """The fault, which the exact run now remembers."""
+    if run := current_run():
+        run.fault = run.fault or fault
+    return fault
 
 
 def permit_rounding() -> None:
-    if _strict.get():
-        raise Inexact("an exact number was turned into a float")
-
-
-def _unrounded(x: float) -> fmpq:
-    """The simple fraction that a computed float stands for, as 1 - 0.7 does for 3/10."""
-    near = Fraction(x).limit_denominator(100_000)
-    if abs(near - x) > 1e-14 * abs(x):
-        raise Inexact(f"the constant {x} has been rounded")
-    return fmpq(near.numerator, near.denominator)
+    if current_run():
+        raise noted(Inexact("an exact number was turned into a float"))
 
 
 def _to_fmpq(x: Any) -> Any:
@@ -60,10 +82,10 @@ def _to_fmpq(x: Any) -> Any:
         return x
     if isinstance(x, float | np.floating):
         if not math.isfinite(x):
-            raise Inexact(f"{x} is not a rational number")
+            raise noted(Inexact(f"{x} is not a rational number"))
         decimal = Decimal(str(x))
-        if _strict.get() and len(decimal.normalize().as_tuple().digits) > TYPED_DIGITS:
-            return _unrounded(float(x))
+        if current_run() and len(decimal.normalize().as_tuple().digits) > SHORT_DIGITS:
+            raise Inexact(f"the float {x} has been rounded")
         return fmpq(*decimal.as_integer_ratio())
     if isinstance(x, numbers.Rational):
         return fmpq(int(x.numerator), int(x.denominator))
@@ -73,6 +95,11 @@ def _to_fmpq(x: Any) -> Any:
 
 
 def wrap(q: fmpq) -> "Rational":
+    if run := current_run():
+        if (bits := q.height_bits()) < 512:  # Most numbers are short, and this is the innermost step of every run.
+            run.spend(1)
+        else:
+            run.spend_on(bits)
     result = object.__new__(Rational)
     result.q = q
     return result
@@ -103,14 +130,16 @@ def _comparison(op: Callable[[Any, Any], bool]) -> Callable[..., Any]:
 
 
 def _divide(x: Any, y: Any) -> fmpq:
-    if x and not y:
-        raise Infinite("a division by zero")
+    if not y:
+        raise ZeroDivisionError("a division by zero")
     return x / y
 
 
 def _power(base: Any, exponent: Any) -> fmpq:
     if exponent.denominator != 1:
-        raise Inexact("a fractional power is not rational")
+        raise noted(Inexact("a fractional power is not rational"))
+    if run := current_run():  # Before the power is computed, since one power can fill the memory.
+        run.spend_on((fmpq(base).height_bits() - 1) * abs(int(exponent.numerator)) * bool(base))
     return fmpq(base) ** int(exponent.numerator)
 
 
@@ -179,8 +208,9 @@ class Rational:
     def __int__(self) -> int:
         return int(Fraction(self.numerator, self.denominator))
 
-    def __round__(self, digits: int = 0) -> "Rational":
-        return Rational(round(Fraction(self.numerator, self.denominator), digits))
+    def __round__(self, digits: int | None = None) -> "Rational | int":
+        fraction = Fraction(self.numerator, self.denominator)
+        return round(fraction) if digits is None else Rational(round(fraction, digits))
 
     def __float__(self) -> float:
         permit_rounding()

@@ -7,6 +7,7 @@ from typing import Any, overload
 
 from ...models import InputError
 from ...models.errors import unknown
+from . import sources
 from .domain import GAMMA, REWARDS, STARTS, Domain
 from .inputs import Input, Policy, bounds
 
@@ -34,6 +35,14 @@ class Claim:
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.function(*arguments, **named)
+
+    def __getstate__(self) -> tuple[dict[str, Any], sources.Known]:
+        """A worker must judge a case as this process does, so it gets the same source text."""
+        return vars(self), sources.for_workers()
+
+    def __setstate__(self, state: tuple[dict[str, Any], sources.Known]) -> None:
+        vars(self).update(state[0])
+        sources.adopt(state[1])
 
 
 @overload
@@ -91,6 +100,8 @@ def _declare(
         frozenset(part for part, given in ((GAMMA, gamma), (REWARDS, rewards)) if given is not None),
     )
     _ = domain.kinds  # Refuses an unknown family now, not in the middle of a search.
+    if inspect.isfunction(function):
+        sources.texts_of(function.__code__.co_filename)  # Now, in case the file is edited later.
     return Claim(
         name or function.__name__, function, domain, batched, DEFAULT_CASES[batched] if cases is None else cases
     )

@@ -3,6 +3,7 @@
 Arrays are compared entry by entry. Keyword arguments are working: they are shown beside a counterexample.
 """
 
+import operator
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,8 +14,10 @@ import numpy as np
 
 from ...models.arrays import Array, is_exact
 from ...models.errors import InputError
+from ...models.rational import current_run
 
 NEGATED = {"≤": ">", "<": "≥", "=": "≠"}
+HOLDS = {"≤": operator.le, "<": operator.lt, "=": operator.eq}
 TOLERANCE = 1e-9  # In floats, sides this near, relative to their size, count as equal.
 SMALL = 1e-3  # Added to that size, so that rounding near 0 counts as equal too.
 
@@ -62,8 +65,28 @@ def comparisons(returned: Any) -> list[Comparison]:
 
 
 def aligned(comparison: Comparison, batched: bool) -> tuple[Array, Array]:
-    """The two sides with one shape. In a batch, one number a case is compared with each entry of that case."""
-    lhs, rhs = np.asarray(comparison.lhs), np.asarray(comparison.rhs)
+    """The two sides as real arrays of one shape. Masked entries are left out, and complex ones are compared whole."""
+    lhs, rhs = _broadcast(comparison.lhs, comparison.rhs, batched)
+    if np.ma.isMaskedArray(comparison.lhs) or np.ma.isMaskedArray(comparison.rhs):
+        masks = np.ma.getmaskarray(comparison.lhs), np.ma.getmaskarray(comparison.rhs)
+        hidden = np.logical_or(*_broadcast(*masks, batched))
+        # A batch must keep its shape, so a masked entry becomes one that holds, or NaN if its case has no other.
+        is_blank = hidden.all(tuple(range(batched, hidden.ndim)), keepdims=True)
+        lhs, rhs = np.where(hidden, 0, lhs), np.where(hidden, int(comparison.relation == "<"), rhs)
+        if is_blank.any():
+            lhs = np.where(is_blank, np.nan, lhs)
+    if "c" not in (lhs.dtype.kind, rhs.dtype.kind):
+        return lhs, rhs
+    if comparison.relation == "=":
+        return np.stack([lhs.real, lhs.imag], -1), np.stack([rhs.real, rhs.imag], -1)
+    if lhs.imag.any() or rhs.imag.any():
+        raise InputError(f"complex numbers have no order, so it cannot ask for {comparison.relation}: use abs or .real")
+    return lhs.real, rhs.real
+
+
+def _broadcast(left: Any, right: Any, batched: bool) -> tuple[Array, Array]:
+    """In a batch, one number a case is compared with each entry of that case."""
+    lhs, rhs = np.asarray(left), np.asarray(right)
     if lhs.shape == rhs.shape:
         return lhs, rhs
     if batched:
@@ -72,7 +95,7 @@ def aligned(comparison: Comparison, batched: bool) -> tuple[Array, Array]:
     try:
         lhs, rhs = np.broadcast_arrays(lhs, rhs)
     except ValueError:
-        raise InputError(f"it compares shapes {np.shape(comparison.lhs)} and {np.shape(comparison.rhs)}") from None
+        raise InputError(f"it compares shapes {np.shape(left)} and {np.shape(right)}") from None
     return lhs, rhs
 
 
@@ -113,10 +136,13 @@ def _shortfall(condition: Any, batched: bool) -> Array:
     if not isinstance(condition, Comparison):
         return np.asarray(np.logical_not(condition), float)
     lhs, rhs = aligned(condition, batched)
-    over = np.asarray(excess(condition.relation, lhs, rhs))
-    if is_exact(lhs) or is_exact(rhs):
-        return np.asarray(over >= 0 if condition.relation == "<" else over > 0, float)
+    holds = np.asarray(HOLDS[condition.relation](lhs, rhs), bool)
+    if current_run() or is_exact(lhs) or is_exact(rhs):
+        return np.asarray(~holds, float)
+    with np.errstate(invalid="ignore"):
+        over = np.asarray(excess(condition.relation, lhs.astype(float), rhs.astype(float)))
     met = over < -TOLERANCE if condition.relation == "<" else over <= TOLERANCE
+    met |= holds & np.isnan(over)  # A side is infinite.
     return np.where(met, 0, np.fmin(np.maximum(over, TOLERANCE), 1))
 
 

@@ -1,23 +1,28 @@
 """Whether one case breaks a claim. Floats may suspect; only rationals refute."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from traceback import extract_tb
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...models import MDP, Inexact, InputError, Undefined, UserCodeError, approximate, exact
+from ...models import MDP, InputError, Undefined, UserCodeError, approximate, exact
 from ...models.arrays import Array
 from ...models.display import Displayed
-from ...models.rational import Infinite, strictly_exact
+from ...models.rational import ExactRun, OverBudget, strictly_exact
+from .arithmetic import ByZero, without_floats
 from .claim import Claim
-from .comparisons import TOLERANCE, Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
+from .comparisons import HOLDS, TOLERANCE, Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
 from .domain import Case, take
+from .exact_run import Twins
+from .obstacles import Advice, advice_on, placed
+from .ties import forgiving
 
 CLEAR_MARGIN = 1e-6  # A claim that cannot run exactly must fail by this much, absolutely and relatively.
 JITTERS = 100
+# The work that one exact run may do, in the units of `ExactRun`. An endless loop on a small MDP is stopped within a
+# second, and a large MDP has enough for some hundreds of sweeps that multiply every transition probability.
+BASE_WORK, WORK_AN_ENTRY = 500_000, 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +40,19 @@ class Witness(Displayed):
     breaks: bool
     inexact: str = ""  # Why the sides are floats, if the claim cannot run exactly.
     is_truth_value: bool = False  # Whether the claim returned True or False, and so has no sides to show.
+    advice: Advice | None = None  # What to do about `inexact`.
+    work: int = 0  # That the exact run did.
+
+    @property
+    def is_over_budget(self) -> bool:
+        return self.advice is Advice.BUDGET
 
 
-def call(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> list[Comparison]:
-    """Run the claim's own code. A fault in it is reported with its traceback."""
+def call(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> list[Comparison]:
+    """Run the claim's own code, or its twin in an exact run. A fault in it is reported with its traceback."""
     try:
-        returned = claim.function(mdp, **inputs)
+        function: Callable[..., Any] = Twins(run).callee(claim.function) if run else claim.function
+        returned = function(mdp, **inputs)
     except (Undefined, UserCodeError):
         raise
     except (Exception, SystemExit) as error:
@@ -93,6 +105,8 @@ def _entries(comparison: Comparison, batched: bool, as_exact: bool) -> Iterator[
     if batched:
         lhs, rhs = np.asarray(_unbatched(lhs)), np.asarray(_unbatched(rhs))
         comparison = replace(comparison, working={name: _unbatched(x) for name, x in comparison.working.items()})
+    if as_exact:
+        lhs, rhs = _exact_side(lhs), _exact_side(rhs)
     finite = _is_finite(lhs) & _is_finite(rhs)
     if finite.any():
         left, right = (exact(side[finite]) if as_exact else approximate(side[finite]) for side in (lhs, rhs))
@@ -102,21 +116,37 @@ def _entries(comparison: Comparison, batched: bool, as_exact: bool) -> Iterator[
         k = over.argmax()
         yield _Entry(over[k], replace(comparison, lhs=left[k], rhs=right[k]), tuple(np.argwhere(finite)[k].tolist()))
     if not finite.all():
-        for place in np.argwhere(~finite & ((lhs > rhs) | (lhs < rhs) & (comparison.relation == "=")))[:1].tolist():
+        defined = (lhs == lhs) & (rhs == rhs)
+        fails = np.logical_not(HOLDS[comparison.relation](lhs, rhs))
+        for place in np.argwhere(~finite & defined & fails)[:1].tolist():
             at = replace(comparison, lhs=lhs[tuple(place)], rhs=rhs[tuple(place)])
             yield _Entry(2 * CLEAR_MARGIN, at, tuple(place))  # Ranked low, as a finite failure says more.
 
 
-def _worst_entry(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> _Entry | None:
+def _exact_side(side: Array) -> Array:
+    """With NaN for 0/0. A side that is x/0, or a float, cannot be judged exactly."""
+    if side.dtype == object and ByZero in map(type, side.flat):
+        entries = [(np.nan if x.is_nan else x.fail()) if type(x) is ByZero else x for x in side.flat]
+        side = np.array(entries, object).reshape(side.shape)
+    return without_floats(side)
+
+
+def _worst_entry(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> _Entry | None:
     """None if the case misses a hypothesis, or has nothing to compare."""
     prepare = _batch_of_one if claim.batched else _own_copy
     with np.errstate(all="ignore"):
         try:
             with noting_hypotheses(1, claim.batched):
-                returned = call(claim, prepare(mdp), {name: prepare(value) for name, value in inputs.items()})
-        except (Rejected, Undefined):
+                returned = call(claim, prepare(mdp), {name: prepare(value) for name, value in inputs.items()}, run)
+        except Rejected:
             return None
-        entries = [entry for comparison in returned for entry in _entries(comparison, claim.batched, mdp.is_exact)]
+        except Undefined:
+            if run:  # Floats may not notice, and then their failure must not be lost.
+                raise
+            return None
+        if run:
+            run.budget = np.inf  # It bounds the claim's own work.
+        entries = [entry for comparison in returned for entry in _entries(comparison, claim.batched, bool(run))]
     return max(entries, key=lambda entry: (entry.excess, entry.at.relation == "<"), default=None)
 
 
@@ -124,10 +154,12 @@ def _is_finite(side: Array) -> Array:
     return np.asarray((side > -np.inf) & (side < np.inf))
 
 
-def _witness(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], entry: _Entry, breaks: Any, why: str = "") -> Witness:
+def _witness(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], entry: _Entry, breaks: Any, **more: Any) -> Witness:
     at = entry.at
     sides = at.lhs, at.relation, at.rhs
-    return Witness(claim, mdp, inputs, *sides, entry.place, at.working, bool(breaks), why, at.is_truth_value)
+    return Witness(
+        claim, mdp, inputs, *sides, entry.place, at.working, bool(breaks), is_truth_value=at.is_truth_value, **more
+    )
 
 
 def judge_in_floats(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> Witness | None:
@@ -137,19 +169,24 @@ def judge_in_floats(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> Witnes
     return _witness(claim, mdp, inputs, entry, entry.excess > (-TOLERANCE if entry.at.relation == "<" else TOLERANCE))
 
 
-def judge(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> Witness | None:
+def budget_for(mdp: MDP) -> int:
+    return BASE_WORK + WORK_AN_ENTRY * mdp.n_states * mdp.rewards.size
+
+
+def judge(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], budget: int | None = None) -> Witness | None:
     """Judge an exact case. None if it misses a hypothesis, or a side is undefined."""
     try:
-        with strictly_exact():
-            entry = _worst_entry(claim, mdp, inputs)
-    except (UserCodeError, Inexact) as error:
-        cause = error.__cause__ or error
-        if isinstance(cause, ZeroDivisionError) and not isinstance(cause, Infinite):
-            return None
-        return _suspect(claim, mdp, inputs, cause)
+        with strictly_exact(budget or budget_for(mdp)) as run:
+            entry = _worst_entry(claim, mdp, inputs, run)
+        if run.fault:  # The claim caught it, and so went another way than it does in floats.
+            raise run.fault
+    except (UserCodeError, TypeError, AttributeError, ZeroDivisionError, Undefined, OverBudget) as error:
+        cause = run.fault or (error.__cause__ if isinstance(error, UserCodeError) else None) or error
+        return _suspect(claim, mdp, inputs, cause, run.work)
     if entry is None:
         return None
-    return _witness(claim, mdp, inputs, entry, entry.excess >= 0 if entry.at.relation == "<" else entry.excess > 0)
+    breaks = entry.excess >= 0 if entry.at.relation == "<" else entry.excess > 0
+    return _witness(claim, mdp, inputs, entry, breaks, work=run.work)
 
 
 def _in_floats(value: Any) -> Any:
@@ -160,21 +197,43 @@ def _is_whole(value: Any) -> bool:
     return np.asarray(value).dtype.kind == "i"
 
 
-def _suspect(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], cause: BaseException) -> Witness | None:
+def _rounded(mdp: MDP, inputs: Mapping[str, Any]) -> tuple[MDP, dict[str, Any]]:
+    return mdp.to_float(), {name: _in_floats(value) for name, value in inputs.items()}
+
+
+def _is_clear(entry: _Entry) -> bool:
+    return bool(entry.excess > CLEAR_MARGIN and abs(entry.at.lhs - entry.at.rhs) > CLEAR_MARGIN)
+
+
+def _suspect(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], cause: BaseException, work: int) -> Witness | None:
     """The judgement in floats. If the claim raises there too, the fault is not one of exactness, and it is raised."""
-    rounded = mdp.to_float(), {name: _in_floats(value) for name, value in inputs.items()}
-    if (entry := _worst_entry(claim, *rounded)) is None:
+    if (entry := _worst_entry(claim, *_rounded(mdp, inputs))) is None:
         return None
-    clear = min(entry.excess, abs(entry.at.lhs - entry.at.rhs)) > CLEAR_MARGIN
+    with np.errstate(invalid="ignore"):
+        clear = _is_clear(entry)
     if clear and entry.at.is_truth_value:
-        clear = not any(nearby and nearby.excess <= 0 for nearby in _jittered(claim, *rounded))
-    own = [frame for frame in extract_tb(cause.__traceback__) if frame.filename == claim.function.__code__.co_filename]
-    place = f"{Path(own[-1].filename).name}, line {own[-1].lineno}: " if own else ""
-    return _witness(claim, mdp, inputs, entry, clear, f"{place}{cause}")
+        clear = not _holds_if_ties_are_forgiven(claim, mdp, inputs)
+    # A truth value has no margin, and where rationals divide by zero, floats may divide by a rounding error.
+    if clear and (entry.at.is_truth_value or isinstance(cause, ZeroDivisionError)):
+        clear = fails_nearby(claim, mdp, inputs)
+    return _witness(claim, mdp, inputs, entry, clear, inexact=placed(claim, cause), advice=advice_on(cause), work=work)
+
+
+def _holds_if_ties_are_forgiven(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> bool:
+    try:
+        entry = _worst_entry(replace(claim, function=forgiving(claim.function)), *_rounded(mdp, inputs))
+    except UserCodeError:  # The claim was not written for the branch that it took.
+        return False
+    return entry is not None and entry.excess <= 0
+
+
+def fails_nearby(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> bool:
+    """Whether a failure in floats stays when the last digits of the case move. One that is only rounding does not."""
+    return not any(nearby and nearby.excess <= 0 for nearby in _jittered(claim, *_rounded(mdp, inputs)))
 
 
 def _jittered(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> Iterator[_Entry | None]:
-    """The case with every number moved in its last digits. A truth value that turns on rounding flips on some."""
+    """The case with every number moved in its last digits."""
     rng = np.random.default_rng(0)
 
     def moved(x: Any) -> Any:

@@ -15,7 +15,7 @@ from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
 from ..claims.domain import FLOW, GAMMA, START, Case, join, take
 from ..claims.spaces import Box, shape_of
 from .screening import Screened, screen
-from .shrinking import Counterexample, confirm
+from .shrinking import Confirmation, Counterexample, confirm, confirm_slight
 
 FAMILIES_A_ROUND = 4
 CONFIRMATIONS = 4  # How many failures in floats a round will judge exactly.
@@ -37,12 +37,15 @@ class Tally:
     tightness: float = -np.inf
     tightest: Case | None = None
     found: Counterexample | None = None
+    undefined: int = 0  # Those that missed no hypothesis, but had a NaN side or nothing to compare.
+    unsettled: str = ""  # Why a doubtful case could not be judged exactly, if one could not.
 
     def __add__(self, other: "Tally") -> "Tally":
         best = other if other.tightness > self.tightness else self
         counts = self.cases + other.cases, self.valid + other.valid, self.doubtful + other.doubtful
         found = max(filter(None, (self.found, other.found)), key=lambda each: each.is_exact, default=None)
-        return Tally(*counts, best.tightness, best.tightest, found)
+        undefined, unsettled = self.undefined + other.undefined, self.unsettled or other.unsettled
+        return Tally(*counts, best.tightness, best.tightest, found, undefined, unsettled)
 
 
 def _worst(entries: Array, screened: Screened) -> Array:
@@ -59,7 +62,8 @@ def _fitness(screened: Screened, relative: bool, shuns_ties: bool) -> Array:
         nearness = gap / (size + 1e-300) + 1e-6 * nearness
     if shuns_ties:
         nearness[abs(gap) <= TOLERANCE * (size + SMALL)] = -2
-    return np.maximum(_worst(nearness, screened), -3 - screened.shortfall)
+    # A case with no defined entry ranks with those that are furthest from meeting the hypotheses.
+    return np.maximum(_worst(nearness, screened), -3 - np.where(screened.shortfall, screened.shortfall, 1))
 
 
 def _tightness(screened: Screened, pairs: int) -> Array:
@@ -110,21 +114,27 @@ def run_round(claim: Claim, plan: Round) -> Tally:
     if claim.batched:
         cases[GAMMA][:] = cases[GAMMA][0]
 
-    tally, confirmations = Tally(), CONFIRMATIONS
+    tally, confirmations, slight_confirmations = Tally(), CONFIRMATIONS, 1
     parents, merit = take(cases, slice(0)), np.empty(0)
     while True:
         screened = screen(claim, cases)
         with np.errstate(all="ignore"):
             over = _worst(relative_excess(screened.lhs, screened.rhs), screened)
             fitness, tightness = _fitness(screened, *style), _tightness(screened, size[0] * size[1])
-        found, top = None, int(over.argmax())
+        (found, unsettled, is_over_budget), top = Confirmation(), int(over.argmax())
         if judged := bool(over[top] > TOLERANCE and confirmations):
-            confirmations -= 1
-            found = confirm(claim, take(cases, top))
+            found, unsettled, is_over_budget = confirm(claim, take(cases, top))
+            confirmations = 0 if is_over_budget else confirmations - 1
+        elif 0 < over[top] <= TOLERANCE and slight_confirmations:
+            slight_confirmations -= 1
+            found = confirm_slight(claim, take(cases, top))
         tightest = int(tightness.argmax())
         defined = ~np.isnan(screened.lhs + screened.rhs).any(0)
         counts = len(over), int(np.count_nonzero(defined & (over > -np.inf))), int(judged and not found)
-        tally += Tally(*counts, float(tightness[tightest]), take(take(cases, [tightest]), 0), found)
+        undefined = int(np.count_nonzero(~defined & (screened.shortfall == 0)))
+        tally += Tally(
+            *counts, float(tightness[tightest]), take(take(cases, [tightest]), 0), found, undefined, unsettled
+        )
         if (found and found.is_exact) or tally.cases >= plan.cases:
             return tally
         keep = max(brood // 8, 3)

@@ -43,7 +43,11 @@ def _without_infinities(screened: Screened) -> Screened:
 
 def _pairs(relation: str, lhs: Any, rhs: Any) -> list[tuple[Any, Any]]:
     if relation == "<":  # Lifted, so that a tie looks like a failure and is judged exactly.
-        return [(lhs + 2 * TOLERANCE * (abs(lhs) + abs(rhs) + SMALL), rhs)]
+        lift = 2 * TOLERANCE * (abs(lhs) + abs(rhs) + SMALL)
+        if np.isinf(lift).any():  # No lift moves an infinite side, so a tie there becomes ∞ ≤ 0.
+            tied = np.isinf(lhs) & (lhs == rhs)
+            return [(np.where(tied, np.inf, lhs + np.where(np.isinf(lift), 0, lift)), np.where(tied, 0, rhs))]
+        return [(lhs + lift, rhs)]
     return [(lhs, rhs), (rhs, lhs)] if relation == "=" else [(lhs, rhs)]
 
 
@@ -51,6 +55,8 @@ def _sides(claim: Claim, comparison: Comparison) -> tuple[Array, Array]:
     try:
         lhs, rhs = aligned(comparison, claim.batched)
         return np.asarray(lhs, float), np.asarray(rhs, float)
+    except InputError as error:
+        raise InputError(f"the claim {claim.name}: {error}") from None
     except (TypeError, ValueError) as error:
         raise InputError(f"the claim {claim.name} must compare numbers or arrays of one shape: {error}") from None
 
@@ -65,7 +71,7 @@ def _together(claim: Claim, mdps: MDP, inputs: dict[str, Any]) -> Screened:
             return Screened(nothing, nothing, hypotheses.shortfall)
         except Undefined:  # At γ = 1 one MDP can spoil its batch, so halve the batch.
             if count == 1:
-                return Screened(nothing, nothing, np.ones(1))
+                return Screened(nothing, nothing, np.zeros(1))
             halves = slice(count // 2), slice(count // 2, None)
             parts = [_together(claim, mdps[half], {name: x[half] for name, x in inputs.items()}) for half in halves]
             pairs = max(len(part.lhs) for part in parts)
@@ -79,8 +85,9 @@ def _together(claim: Claim, mdps: MDP, inputs: dict[str, Any]) -> Screened:
                 f"the claim {claim.name} is batched, so what it compares needs the batch of {count} as its "
                 f"first axis; got shape {lhs.shape}. Reduce over the other axes only, as in x.max(-1)."
             )
-        rows += _pairs(comparison.relation, lhs.reshape(count, -1).T, rhs.reshape(count, -1).T)
-    lhs, rhs = map(np.concatenate, zip(*rows))
+        if lhs.size:
+            rows += _pairs(comparison.relation, lhs.reshape(count, -1).T, rhs.reshape(count, -1).T)
+    lhs, rhs = map(np.concatenate, zip(*rows or [(nothing, nothing)]))
     return Screened(lhs, rhs, hypotheses.shortfall)
 
 
@@ -96,7 +103,7 @@ def _one_by_one(claim: Claim, mdps: MDP, inputs: dict[str, Any], gammas: Array, 
             try:
                 returned = call(claim, mdp, named)
             except (Rejected, Undefined):
-                shortfall[i], hypotheses.shortfall[0] = hypotheses.shortfall[0] or 1, 0
+                shortfall[i], hypotheses.shortfall[0] = hypotheses.shortfall[0], 0
                 continue
             for comparison in returned:
                 if isinstance(comparison.lhs, float | int) and isinstance(comparison.rhs, float | int):
@@ -104,6 +111,7 @@ def _one_by_one(claim: Claim, mdps: MDP, inputs: dict[str, Any], gammas: Array, 
                 else:
                     for lhs, rhs in _pairs(comparison.relation, *_sides(claim, comparison)):
                         rows[i] += zip(lhs.ravel().tolist(), rhs.ravel().tolist())
-    width = max(1, *map(len, rows))
+    rows = [row or [(np.nan, np.nan)] for row in rows]  # A case that compares nothing is no evidence.
+    width = max(map(len, rows))
     table = np.array([row + [(-np.inf, 0)] * (width - len(row)) for row in rows], float)
     return Screened(table[..., 0].T, table[..., 1].T, shortfall)

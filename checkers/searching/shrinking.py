@@ -12,41 +12,83 @@ import numpy as np
 from ...models import Rational, approximate
 from ...models.arrays import Array
 from ..claims.claim import Claim
-from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
+from ..claims.comparisons import HOLDS, SMALL, TOLERANCE, relative_excess
 from ..claims.domain import AVAILABLE, FLOW, GAMMA, START, Case, Domain, size_of
-from ..claims.judging import Witness, arguments, judge, judge_in_floats
+from ..claims.judging import Witness, arguments, budget_for, fails_nearby, judge, judge_in_floats
 from ..claims.spaces import GRIDS, Simplex
 
-FINEST_SUSPECT = 10_000  # A failure in floats alone must survive rounding to this grid, which noise does not.
+CONFIRMING_GRIDS = (2, 4, 12, 100, 10_000)
 MAX_TRIES = 4_000
+QUICK = 16  # A case is first judged on this fraction of its budget, since an endless loop would use all of it.
 
 
 class Counterexample(NamedTuple):
     case: Case
     is_exact: bool
+    work: int = 0  # That its exact run did.
+    is_over_budget: bool = False
 
 
-def _try(claim: Claim, case: Case) -> Counterexample | None:
-    """Judge an exact case, unless floats show at less cost that it holds."""
+class Confirmation(NamedTuple):
+    found: Counterexample | None = None
+    unsettled: str = ""  # Why a failure that is too slight to count could not be judged exactly.
+    is_over_budget: bool = False  # Then more exact runs would probably be wasted too.
+
+
+def _judged(claim: Claim, case: Case, work: int | None = 0) -> Witness | None:
+    """Judge an exact case, unless floats show at less cost that it holds.
+
+    It gets a quick run's budget or `work`, whichever is more; and the whole budget if that is None.
+    """
     rounded = {name: approximate(x) for name, x in case.items()}
     guess = judge_in_floats(claim, *arguments(claim, rounded)) if claim.domain.contains(rounded) else None
-    if guess is None or not guess.breaks:
+    if guess is None or (not guess.breaks and HOLDS[guess.relation](guess.lhs, guess.rhs)):
         return None
     mdp, inputs = arguments(claim, case)
-    witness = None if claim.domain.objection(mdp, inputs) else judge(claim, mdp, inputs)
-    return Counterexample(case, not witness.inexact) if witness and witness.breaks else None
+    if claim.domain.objection(mdp, inputs):
+        return None
+    whole = budget_for(mdp)
+    return judge(claim, mdp, inputs, whole if work is None else min(max(whole // QUICK, work), whole))
 
 
-def confirm(claim: Claim, case: Case) -> Counterexample | None:
+def _found(case: Case, witness: Witness | None) -> Counterexample | None:
+    if not (witness and witness.breaks):
+        return None
+    return Counterexample(case, not witness.inexact, witness.work, witness.is_over_budget)
+
+
+def _rationalised(claim: Claim, case: Case) -> Case:
+    return {name: space.rationalised(case[name]) for name, space in claim.domain.spaces.items()}
+
+
+def confirm(claim: Claim, case: Case) -> Confirmation:
     """The coarsest rounding of a float case that breaks the claim: exactly if any does."""
-    spaces, suspect = claim.domain.spaces.items(), None
-    for grid in (2, 4, 12, 100, FINEST_SUSPECT):
-        found = _try(claim, {name: space.rounded(case[name], grid) for name, space in spaces})
+    suspect, unsettled = None, ""
+    for grid in (*CONFIRMING_GRIDS, None):
+        spaces = claim.domain.spaces.items()
+        near = {name: space.rounded(case[name], grid) for name, space in spaces} if grid else _rationalised(claim, case)
+        witness = _judged(claim, near)
+        if witness and witness.is_over_budget and witness.breaks:
+            witness = _judged(claim, near, None)
+        if witness is None:
+            continue
+        found = _found(near, witness)
         if found and found.is_exact:
-            return found
-        suspect = suspect or found
-    found = _try(claim, {name: space.rationalised(case[name]) for name, space in spaces})
-    return found if found and found.is_exact else suspect
+            return Confirmation(found)
+        # Rounding to a grid shakes off a failure that is only noise. Off the grids, moving the last digits does.
+        if found and not suspect and (grid or fails_nearby(claim, witness.mdp, witness.inputs)):
+            suspect = found
+        unsettled = unsettled or witness.inexact
+        if witness.is_over_budget:
+            return Confirmation(suspect, unsettled, is_over_budget=True)
+    return Confirmation(suspect, unsettled)
+
+
+def confirm_slight(claim: Claim, case: Case) -> Counterexample | None:
+    """For a failure that is within the tolerance of floats. Most are rounding, and only an exact run can tell."""
+    near = _rationalised(claim, case)
+    found = _found(near, _judged(claim, near))
+    return found if found and found.is_exact else None
 
 
 def tidied(claim: Claim, case: Case) -> Witness | None:
@@ -132,14 +174,30 @@ def _with(x: Array, index: tuple[int, ...], value: Any) -> Array:
 
 def shrink(claim: Claim, found: Counterexample) -> Iterator[Counterexample]:
     """Ever smaller counterexamples, until no single change gives one."""
+    if not found.is_over_budget:
+        yield from _shrunk(claim, found)
+        return
+    # The steps have quick runs, which cannot tell an endless loop from a long one. So the last is judged in full.
+    *_, last = found, *_shrunk(claim, found)
+    if last is not found and (judged := _found(last.case, _judged(claim, last.case, None))):
+        yield judged
+
+
+def _shrunk(claim: Claim, found: Counterexample) -> Iterator[Counterexample]:
     domain, tries, size = claim.domain, 0, measure(found)
+
+    def attempt(case: Case) -> Counterexample | None:
+        """A smaller case should not need much more work than the one at hand."""
+        better = _found(case, _judged(claim, case, 0 if found.is_over_budget else 2 * found.work))
+        is_no_worse = better and better.is_exact >= found.is_exact and better.is_over_budget <= found.is_over_budget
+        return better if is_no_worse else None
 
     def accepts(case: Case) -> bool:
         nonlocal found, size, tries
         if tries >= MAX_TRIES or not (proposed := measure(Counterexample(case, found.is_exact))) < size:
             return False
         tries += 1
-        if (better := _try(claim, case)) and better.is_exact >= found.is_exact:
+        if better := attempt(case):
             found, size = better, (not better.is_exact, *proposed[1:])
         return found is better
 
@@ -153,5 +211,5 @@ def shrink(claim: Claim, found: Counterexample) -> Iterator[Counterexample]:
                     yield found
         if size == before:
             break
-    if (first := int(found.case[START].argmax())) and (renamed := _try(claim, _swapped(domain, found.case, first))):
+    if (first := int(found.case[START].argmax())) and (renamed := attempt(_swapped(domain, found.case, first))):
         yield renamed

@@ -17,6 +17,7 @@ from ...checkers import Audit, Finding
 from ...checkers.findings import Kind
 from ...checkers.ledger import Searched
 from ...checkers.papers import TOPICS
+from ...checkers.searching.remarks import remarks
 from ...models import MDP, Array, Solution
 from .. import audit_text, findings_text, mdp_text, witness_text
 from ..output import number, printable
@@ -102,6 +103,7 @@ def _environment() -> Environment:
         findings_text=findings_text,
         mdp_text=mdp_text,
         witness_text=witness_text,
+        remarks=remarks,
         diagram=diagram,
         rows_that_fit=_rows_that_fit,
         Kind=Kind,

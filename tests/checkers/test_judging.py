@@ -42,7 +42,7 @@ def test_a_rounded_constant_refutes_nothing():
     assert not judge(returning(equal(math.sqrt(2) ** 2, 2)), EXACT, {}).breaks
     witness = judge(wrong := returning(equal(math.sqrt(2), 1.4142)), EXACT, {})
     assert (witness.breaks, witness.claim, witness.mdp, witness.inputs) == (True, wrong, EXACT, {})
-    assert witness.inexact == "the constant 1.4142135623730951 has been rounded"
+    assert witness.inexact == "it computes with the float 1.4142135623730951"
 
 
 @pytest.mark.parametrize(
@@ -118,13 +118,16 @@ def test_a_case_with_nothing_to_compare_is_skipped(function):
     [(2, 1, True), (1, 2, False), (2e-7, 1e-7, False), (0.0100005, 0.01, False), (1e9 + 1, 1e9, False)],
 )
 def test_a_claim_that_cannot_run_exactly_must_fail_clearly(lhs, rhs, breaks):
+    seen = []
+
     @claim
     def rounding(mdp, x, count, other):
-        float(mdp.gamma)
-        assert (type(x), type(count), other.is_exact) == (np.float64, int, False)
+        math.exp(mdp.gamma)
+        seen.append((type(x), type(count), other.is_exact))
         return at_most(lhs, rhs)
 
     witness = judge(rounding, EXACT, inputs := {"x": TINY, "count": 2, "other": EXACT})
+    assert seen == [(np.float64, int, False)]
     line = rounding.function.__code__.co_firstlineno + 2
     assert (witness.breaks, witness.claim, witness.mdp, witness.inputs) == (breaks, rounding, EXACT, inputs)
     assert witness.inexact == f"test_judging.py, line {line}: an exact number was turned into a float"
@@ -157,7 +160,7 @@ def test_zero_over_zero_is_undefined_even_where_floats_would_not_notice():
 
 
 def in_floats_only(test):
-    return claim(lambda mdp, x, count, other: bool(float(mdp.gamma) and test(mdp, x, count, other)))
+    return claim(lambda mdp, x, count, other: bool(math.exp(mdp.gamma) and test(mdp, x, count, other)))
 
 
 CASE = {"x": exact([1, 1]), "count": 2, "other": EXACT}
@@ -189,7 +192,7 @@ def test_a_truth_value_that_stays_false_is_suspected(false):
 
 
 def test_a_clear_margin_needs_no_second_look_and_a_true_value_is_no_failure():
-    witness = judge(claim(lambda mdp: at_most(float(mdp.gamma) == 0.5, 0.5)), EXACT, {})
+    witness = judge(claim(lambda mdp: at_most(math.fabs(mdp.gamma) == 0.5, 0.5)), EXACT, {})
     assert (witness.breaks, witness.is_truth_value) == (True, False)
     assert not judge(in_floats_only(lambda *_: True), EXACT, CASE).breaks
 

@@ -1,0 +1,169 @@
+"""Division, powers and library calls as an exact run does them. None of them lets a rounded number through."""
+
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ...models import MDP, Rational, Softmax, linear_solve
+from ...models.rational import noted
+from .constants import WHOLE_ARRAYS, Reading
+from .obstacles import Advice, Origin, Rounded
+
+PLAIN = frozenset({Rational, int, bool, str, type(None), np.bool_, np.int64, range, slice})  # They hold no float.
+# These give a truth value, a count or their own argument, so their results do not show that floats were needed.
+_NEED_FLOATS = {"isclose", "allclose", "matrix_rank", "nan_to_num"}
+_AVERAGES = {"mean", "average", "median", "var", "divide", "linear_solve"}  # Given whole numbers, they turn to floats.
+_ADVICE = {"solve": Advice.LINEAR, "inv": Advice.LINEAR, "isclose": Advice.CLOSE, "allclose": Advice.CLOSE}
+COMPUTED = Origin("it computes with {}")
+
+
+def refuse(x: Any, what: Origin) -> NoReturn:
+    shown = f"the float {x}" if isinstance(x, float | np.floating) else "floats"
+    raise noted(Rounded(what.words.replace("{}", shown), what.advice))
+
+
+def without_floats(x: Any, what: Origin = COMPUTED, typed: Reading = lambda x: None) -> Any:
+    """x, with each float replaced by the number that was typed for it. ∞ and NaN stay, as they are not rounded."""
+    if type(x) in PLAIN:
+        return x
+    if isinstance(x, float | np.floating):
+        if not math.isfinite(x):
+            return x
+        return refuse(x, what) if (number := typed(float(x))) is None else number
+    if isinstance(x, np.ndarray):
+        if x.dtype.kind in "fc" or (x.dtype == object and not PLAIN.issuperset(map(type, np.asarray(x).flat))):
+            entries = np.asarray(x).ravel().tolist()
+            if (exact := without_floats(entries, what, typed)) is not entries:
+                x = x.astype(object)
+                np.asarray(x).flat[:] = exact
+    elif isinstance(x, list | tuple | set | frozenset):
+        parts = [without_floats(part, what, typed) for part in x]
+        if any(new is not old for new, old in zip(parts, x)):
+            return getattr(x, "_make", type(x))(parts)
+    elif isinstance(x, dict):
+        items = list(x.items())
+        return x if (exact := without_floats(items, what, typed)) is items else dict(exact)
+    elif isinstance(x, Softmax):
+        # A θ of whole numbers is stored in floats, and only says which logits are equal.
+        given = [None if part is None or _is_whole(part) else part for part in (x.theta, x.features, x.prior)]
+        if (exact := without_floats(given, what, typed)) is not given:
+            return Softmax(*(old if new is None else new for new, old in zip(exact, (x.theta, x.features, x.prior))))
+    elif (isinstance(x, MDP) and not x.is_exact) or isinstance(x, complex | np.inexact | Decimal) or _is_foreign(x):
+        refuse(x, what)
+    return x
+
+
+def _is_whole(x: Any) -> bool:
+    return x.dtype.kind == "f" and not (x % 1).any()
+
+
+def _is_foreign(x: Any) -> bool:
+    """An array of another library, such as a torch tensor."""
+    return hasattr(type(x), "__array__") and not isinstance(x, np.generic)
+
+
+def _as_rational(x: Any) -> Any:
+    return Rational(x) if isinstance(x, int | np.integer | np.bool_ | Fraction) else x
+
+
+_as_rationals = np.frompyfunc(_as_rational, 1, 1)
+
+
+def rational(x: Any) -> Any:
+    """Whole numbers as rationals, so that dividing by them is exact."""
+    if type(x) is Rational:
+        return x
+    return _as_rationals(x) if isinstance(x, np.ndarray) else _as_rational(x)
+
+
+class ByZero:
+    """x/0. As in floats, it may be computed and then masked, by `np.where` say. Deciding anything by it is a fault."""
+
+    def __init__(self, is_nan: bool) -> None:
+        self.is_nan = is_nan  # For 0/0. Otherwise floats give ±∞, which later steps may turn into any number.
+
+    def _same(self, other: Any = None) -> Any:
+        return NotImplemented if isinstance(other, np.ndarray) else self
+
+    def fail(self, other: Any = None) -> NoReturn:
+        raise noted(ZeroDivisionError("a division by zero"))
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __pow__ = _same
+    __neg__ = __abs__ = _same
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __bool__ = __float__ = fail
+
+    def __repr__(self) -> str:
+        return "nan" if self.is_nan else "undefined"
+
+
+def _quotient(x: Any, y: Any) -> Any:
+    return x / y if ByZero in (type(x), type(y)) or y else ByZero(is_nan=not x)
+
+
+def divide(x: Any, y: Any) -> Any:
+    try:
+        return x / rational(y)
+    except ZeroDivisionError:
+        if type(x) is type(y) is int:  # Python raises here in floats too.
+            raise
+        return np.frompyfunc(_quotient, 2, 1)(x, rational(y))
+
+
+def power(x: Any, y: Any) -> Any:
+    """A power of whole numbers stays whole where it is so in floats, since it may be an index or a size."""
+    result = rational(x) ** y
+    if any(np.asarray(side).dtype.kind not in "iu" for side in (x, y)) or np.any(y < 0):
+        return result
+    if not isinstance(result, np.ndarray):
+        return result.numerator
+    return result.astype(int) if (abs(result) < 2**63).all() else result
+
+
+def _is_float_type(x: Any) -> bool:
+    return x is float or x is np.float64
+
+
+def call_library(function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+    """Call code that cannot be rewritten. A request for floats, such as dtype=float, becomes one for rationals."""
+    name, owner = getattr(function, "__name__", "a call"), getattr(function, "__self__", None)
+    if _is_float_type(function) and len(arguments) == 1 and not isinstance(arguments[0], str):
+        return rational(np.asarray(arguments[0]).item())
+    wants_floats = False
+    if isinstance(owner, np.ndarray | np.generic) or function is linear_solve or _is_numpys(function):
+        if name in _NEED_FLOATS:
+            refuse(None, _origin(name, "needs"))
+        if name in _AVERAGES and isinstance(owner, np.ndarray):
+            function = getattr(rational(owner), name)
+        elif name in _AVERAGES and arguments:
+            arguments = rational(np.asanyarray(arguments[0])), *arguments[1:]
+        if name not in WHOLE_ARRAYS and (wants_floats := any(map(_is_float_type, (*arguments, *named.values())))):
+            arguments = tuple(object if _is_float_type(x) else x for x in arguments)
+            named = {key: object if _is_float_type(x) else x for key, x in named.items()}
+    try:
+        result = (np.zeros if function is np.empty else function)(*arguments, **named)
+    except (TypeError, AttributeError, ZeroDivisionError) as error:  # How libraries turn a rational down.
+        if isinstance(error, TypeError) and "ufunc" in str(error):  # NumPy has no loop for objects.
+            refuse(None, _origin(name, "needs"))
+        noted(error)
+        raise
+    if name in WHOLE_ARRAYS and _is_numpys(function) and getattr(result, "dtype", None) == np.float64:
+        return rational(result.astype(int))
+    if type(result) in PLAIN:
+        return result
+    if wants_floats or (type(result) is np.ndarray and result.dtype == object and int in map(type, result.flat)):
+        result = rational(result)  # Where floats would be, as the zeros of np.zeros_like are.
+    return without_floats(result, _origin(name, "gives"))
+
+
+@cache
+def _origin(name: str, verb: str) -> Origin:
+    return Origin(f"{name} {verb} {{}}", _ADVICE.get(name, Advice.FLOATS))
+
+
+def _is_numpys(function: Any) -> bool:
+    return isinstance(function, np.ufunc) or (getattr(function, "__module__", None) or "").startswith("numpy")

@@ -1,0 +1,225 @@
+"""Which floats were typed, and so stand for an exact number.
+
+Digits cannot tell: `1 - 1e-20` and `math.cos(1e-9)` are both 1.0. So a float that was made before the claim ran, such
+as a global or a default, is traced through the source to the literals that it came from. Nothing is run again.
+"""
+
+import ast
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from functools import lru_cache
+from itertools import pairwise, product
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ...models import Inexact, Rational
+from .sources import Function, Source, file_of, is_library, parsed, texts_of
+
+Pairs: TypeAlias = set[tuple[Any, Rational]]  # Numbers, each as floats compute it and as it is exactly.
+Reading: TypeAlias = Callable[[float], Rational | None]  # The exact value of a float, if it was typed.
+
+WHOLE_ARRAYS = {"zeros", "ones", "empty", "eye", "identity", "tri"}  # NumPy's constructors that cannot round.
+_HOLDERS = {"array", "asarray", "diag", "full", "float", "list", "tuple", "dict", "zip", "partial", "at"}
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+}
+MAX_DEPTH = 40  # Of a trace. It ends one that goes in a circle, as x = x / 2 does.
+MAX_PAIRS = 10_000
+ATTRIBUTE = None  # The scope of fields and keyword arguments, which are matched by name alone.
+
+
+class _Computed(Exception):
+    """The trace met something other than literals and arithmetic."""
+
+
+def _called(call: ast.Call) -> str:
+    return getattr(call.func, "id", getattr(call.func, "attr", ""))
+
+
+class Constants:
+    """Every expression that a source binds to each name, whatever the order in which they run."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.bound: dict[tuple[ast.AST | None, str], list[ast.AST]] = defaultdict(list)
+        self.calls: dict[str, list[ast.Call]] = defaultdict(list)
+        for node in source.parents:
+            if isinstance(node, ast.Call):
+                self.calls[_called(node)].append(node)
+        for node in source.parents:
+            match node:
+                case ast.Assign(targets, value):
+                    for target in targets:
+                        self._bind(target, value)
+                case ast.AnnAssign(target, _, value) | ast.NamedExpr(target, value) if value:
+                    self._bind(target, value)
+                case ast.For(target, value) | ast.comprehension(target, value):
+                    self._bind(target, value)
+                case ast.AugAssign(target):
+                    self._bind(target, node)
+                case ast.keyword(str(name), value):
+                    self.bound[ATTRIBUTE, name].append(value)
+                case ast.alias(name, alias):
+                    self.bound[next(self._scopes(node)), alias or name].append(node)
+                case ast.FunctionDef() | ast.Lambda():
+                    self._bind_parameters(node)
+
+    def _scopes(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The functions whose bodies hold the node, from the inside out, and then the module."""
+        path = [node, *self.source.around(node)]
+        for inner, outer in pairwise(path):
+            in_heading = isinstance(inner, ast.arguments) or inner in getattr(outer, "decorator_list", ())
+            if isinstance(outer, ast.Module | Function) and not in_heading:
+                yield outer
+
+    def _bind(self, target: ast.AST, value: ast.AST) -> None:
+        match target:
+            case ast.Name(name):
+                in_class = isinstance(self.source.parents[self.source.parents[target]], ast.ClassDef)
+                self.bound[ATTRIBUTE if in_class else next(self._scopes(target)), name].append(value)
+            case ast.Attribute(_, name):
+                self.bound[ATTRIBUTE, name].append(value)
+            case ast.Subscript(whole) | ast.Starred(whole):
+                self._bind(whole, value)
+            case ast.Tuple(parts) | ast.List(parts):
+                assigned = isinstance(self.source.parents[target], ast.Assign) and isinstance(value, ast.Tuple)
+                values = getattr(value, "elts", ()) if assigned else ()
+                for k, part in enumerate(parts):
+                    self._bind(part, values[k] if len(values) == len(parts) else value)
+
+    def _bind_parameters(self, function: Function) -> None:
+        """A parameter holds its default, or what a call in this file passes for it."""
+        name, owner = getattr(function, "name", ""), self.source.parents[function]
+        positional = [parameter.arg for parameter in function.args.posonlyargs + function.args.args]
+        if isinstance(owner, ast.ClassDef):
+            name, positional = owner.name if name == "__init__" else name, positional[1:]
+        given: list[tuple[Any, Any]] = list(defaults_of(function).items())
+        for call in self.calls[name] if name else ():
+            given += [*zip(positional, call.args), *((keyword.arg, keyword.value) for keyword in call.keywords)]
+        for decorator in getattr(function, "decorator_list", ()):
+            if isinstance(decorator, ast.Call) and _called(decorator) == "parametrize":  # pytest's.
+                given += product(positional, decorator.args[1:2])
+        for parameter in ast.iter_child_nodes(function.args):
+            if isinstance(parameter, ast.arg):
+                self.bound[function, parameter.arg] += [value for key, value in given if key == parameter.arg]
+
+    def _bindings(self, name: str, place: ast.AST | None) -> list[ast.AST]:
+        keys = [(scope, name) for scope in (self._scopes(place) if place else [ATTRIBUTE])]
+        return next((self.bound[key] for key in keys if key in self.bound), [])
+
+    def _union(self, nodes: Iterable[ast.AST], depth: int) -> Pairs:
+        return {pair for node in nodes for pair in self.pairs(node, depth + 1)}
+
+    def named(self, name: str, place: ast.AST | None, depth: int = 0) -> Pairs:
+        """What a variable that is read at `place` may hold. With no place, what a field of that name may hold."""
+        if bindings := self._bindings(name, place):
+            return self._union(bindings, depth)
+        modules = filter(None, map(self._imported, self._bindings("*", place)))
+        return {pair for module in modules for pair in module.at_top(name, depth + 1)}
+
+    def at_top(self, name: str, depth: int = 0) -> Pairs:
+        return self.named(name, self.source.tree.body[0], depth) if self.source.tree.body else set()
+
+    def _imported(self, alias: Any) -> "Constants | None":
+        statement = self.source.parents[alias]
+        if not isinstance(statement, ast.ImportFrom):
+            return of_module(alias.name)
+        if not statement.level:
+            return of_module(statement.module or "")
+        folder = Path(self.source.file).parents[statement.level - 1]
+        return _of_file(f"{folder.joinpath(*(statement.module or '__init__').split('.'))}.py")
+
+    def pairs(self, node: ast.AST, depth: int = 0) -> Pairs:
+        """Every number that the expression may be or contain."""
+        match node if depth < MAX_DEPTH else None:
+            case ast.Constant(float(value)) as number:
+                return {(value, Rational(self.source.spelling(number)))} if math.isfinite(value) else set()
+            case ast.Constant(value):
+                return {(value, Rational(value))} if isinstance(value, int) else set()
+            case ast.Name(name):
+                return self.named(name, node, depth)
+            case ast.alias(name) if module := self._imported(node):
+                return module.at_top(name, depth + 1)
+            case ast.Attribute(_, "inf" | "nan") | ast.Lambda():
+                return set()
+            case ast.Attribute(owner, name):
+                imports = [x for x in self._bindings(getattr(owner, "id", ""), node) if isinstance(x, ast.alias)]
+                if not imports:
+                    return self.named(name, None, depth)
+                if module := self._imported(imports[0]):
+                    return module.at_top(name, depth + 1)
+            case ast.Tuple(parts) | ast.List(parts) | ast.Set(parts) | ast.Dict(_, parts):
+                return self._union(parts, depth)
+            case ast.Subscript(part) | ast.ListComp(part) | ast.BinOp(ast.List() as part, ast.Mult()):
+                return self.pairs(part, depth + 1)
+            case ast.UnaryOp(ast.USub(), part):
+                return {(-near, -exact) for near, exact in self.pairs(part, depth + 1)}
+            case ast.BinOp(left, op, right) if apply := _OPERATORS.get(type(op)):
+                lefts, rights = self.pairs(left, depth + 1), self.pairs(right, depth + 1)
+                if lefts and rights and len(lefts) * len(rights) <= MAX_PAIRS:
+                    return {(apply(a, b), apply(x, y)) for (a, x), (b, y) in product(lefts, rights)}
+            case ast.Call() as call if _called(call) in WHOLE_ARRAYS:
+                return {(0.0, Rational(0)), (1.0, Rational(1))}
+            case ast.Call(_, parts, keywords) as call if _called(call) in _HOLDERS or _called(call).istitle():
+                return self._union([*parts, *(keyword.value for keyword in keywords)], depth)
+        raise _Computed
+
+
+def defaults_of(function: Function) -> dict[str, ast.expr]:
+    given = function.args
+    pairs = [*zip(reversed(given.posonlyargs + given.args), reversed(given.defaults))]
+    return {name.arg: value for name, value in [*pairs, *zip(given.kwonlyargs, given.kw_defaults)] if value}
+
+
+constants_of = lru_cache(maxsize=64)(Constants)
+
+
+def _of_file(file: str) -> Constants | None:
+    try:
+        return next((constants_of(parsed(file, text)) for text in texts_of(file)), None)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def of_module(name: str) -> Constants | None:
+    return None if is_library(name) else _of_file(file_of(name))
+
+
+def reading(trace: Callable[[], Pairs]) -> Reading:
+    """A float is typed if the trace leads only to literals, and they give that float in just one way."""
+    table: dict[float, Rational | None] = {}
+    traced = False
+
+    def read(x: float) -> Rational | None:
+        nonlocal traced
+        if not traced:
+            traced = True
+            try:
+                for near, exact in trace():
+                    table[near] = exact if table.get(near, exact) == exact else None
+            except (_Computed, Inexact, ArithmeticError):
+                return None
+        return table.get(x)
+
+    return read
+
+
+def without_source(x: float, width: int | None = None) -> Rational | None:
+    """A float of a function that has no source, where `width` is how many characters it took to write, if known.
+
+    Hiding a rounding takes six characters more than the number does, as in 1-1e-17. With no width to go by, only a
+    short decimal passes, and no whole number, since 0 and 1 are what most roundings end at.
+    """
+    is_short = float(f"{x:.6g}") == x
+    if width is None:
+        return Rational(x) if is_short and x % 1 else None
+    near = Fraction(repr(x)) if is_short else Fraction(x).limit_denominator(1000)
+    shortest = 1 if near.denominator == 1 else min(len(str(near)), len(repr(abs(float(near))).lstrip("0")))
+    return Rational(near) if abs(x) < 1e9 and abs(near - x) <= 1e-15 * abs(x) and width < shortest + 6 else None

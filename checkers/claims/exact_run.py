@@ -1,0 +1,242 @@
+"""A user's function as it runs on rationals. No float that was computed gets into it: one that turns up is `Inexact`.
+
+Each of the user's functions is replaced, as it is read, by a twin that is compiled from its source with `Hooks` in it.
+A function with no source keeps its code, and its twin has other constants and guarded globals.
+"""
+
+import builtins
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from dis import get_instructions
+from functools import cache, lru_cache, partial
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from ...models import Rational
+from ...models.rational import ExactRun, noted
+from . import arithmetic
+from .arithmetic import COMPUTED, PLAIN, call_library, without_floats
+from .claim import Claim
+from .constants import Constants, Pairs, Reading, constants_of, defaults_of, of_module, reading, without_source
+from .obstacles import Advice, Origin, Rounded
+from .rewriting import HOOKS, rewritten
+from .sources import Function, codes_in, definition, is_users
+
+STEP_WORK = 10  # A call or a turn of a loop takes about as long as ten operations on short rationals.
+NO_SOURCE = Origin("it has {}, and no source text shows whether that was typed", Advice.SOURCE)
+
+_Cached = type(cache(len))
+_twins: set[CodeType] = set()  # Code that is exact already: the twins', and that of functions defined inside them.
+_typed = lru_cache(maxsize=1024)(Rational)
+
+
+@cache
+def _variable(name: str) -> Origin:
+    return Origin(f"{name} holds {{}}, which may have been rounded", Advice.CONSTANT)
+
+
+class Twins:
+    """The exact counterparts of what one run reads from outside itself."""
+
+    def __init__(self, run: ExactRun) -> None:
+        self.run = run
+        self._made: dict[int, tuple[Any, Any]] = {}  # By id, beside the original, which keeps that id taken.
+
+    def of(self, x: Any, what: Origin = COMPUTED, typed: Reading = lambda x: None) -> Any:
+        if type(x) in PLAIN or isinstance(x, float):  # Python shares one float among equal constants.
+            return without_floats(x, what, typed)
+        if isinstance(x, MethodType):
+            return MethodType(self.of(x.__func__), x.__self__) if is_users(x.__func__) else x
+        if id(x) not in self._made:
+            twin = self._make(x, what, typed)
+            self._made[id(x)], self._made[id(twin)] = (x, twin), (twin, twin)
+        return self._made[id(x)][1]
+
+    def _make(self, x: Any, what: Origin, typed: Reading) -> Any:
+        if is_users(x):
+            return x if x.__code__ in _twins or isinstance(x.__globals__, _Globals) else self._function(x)
+        if isinstance(x, partial):
+            arguments, named = without_floats((x.args, x.keywords), what, typed)
+            return partial(self.callee(x.func), *map(self.of, arguments), **named)
+        if isinstance(x, _Cached) and is_users(x.__wrapped__):  # The cache holds what floats gave.
+            return cache(self.of(x.__wrapped__))
+        if isinstance(x, np.vectorize):
+            return np.vectorize(self.callee(x.pyfunc), excluded=x.excluded, signature=x.signature)
+        return without_floats(x, what, typed)
+
+    def callee(self, function: Any) -> Callable[..., Any]:
+        self.run.spend(STEP_WORK)
+        if isinstance(function, Claim):
+            function = function.function
+        elif is_users(method := getattr(type(function), "__call__", None)):  # noqa: B004
+            function = MethodType(method, function)  # type: ignore[arg-type]
+        elif type(function) is type and not is_dataclass(function) and is_users(vars(function).get("__init__")):
+            return partial(self._instance, function)
+        if is_users(getattr(function, "__func__", function)):
+            return self.of(function)
+        if isinstance(function, partial | _Cached | np.vectorize):
+            function = self.of(function)
+        return function if function is super else partial(call_library, function)
+
+    def _instance(self, kind: Any, /, *arguments: Any, **named: Any) -> Any:
+        self.of(kind.__init__)(instance := kind.__new__(kind), *arguments, **named)
+        return instance
+
+    def _function(self, function: FunctionType) -> FunctionType:
+        code = function.__code__
+        exact, constants, node = _exact_code(code, id(code))
+        cells = dict(zip(code.co_freevars, function.__closure__ or ()))
+        if constants and node:
+            scope, cells[HOOKS] = function.__globals__, CellType(Hooks(self, constants, node))
+            typed = {name: reading(partial(constants.pairs, x)) for name, x in defaults_of(node).items()}
+        else:
+            scope, typed = _Globals(self, function.__globals__), {}
+            cells = {name: _guarded_cell(self, cell) for name, cell in cells.items()}
+
+        def default(name: str, x: Any) -> Any:
+            return self.of(x, _variable(name) if node else NO_SOURCE, typed.get(name, without_source))
+
+        twin = FunctionType(exact, scope, function.__name__, None, tuple(cells[name] for name in exact.co_freevars))
+        given = function.__defaults__ or ()
+        twin.__defaults__ = tuple(map(default, code.co_varnames[code.co_argcount - len(given) :], given))
+        twin.__kwdefaults__ = {name: default(name, x) for name, x in (function.__kwdefaults__ or {}).items()}
+        twin.__dict__ = function.__dict__
+        return twin
+
+
+@lru_cache(maxsize=1024)
+def _exact_code(code: CodeType, identity: int) -> tuple[CodeType, Constants | None, Function | None]:
+    """`identity` is part of the cache's key, since equal code may come from different files."""
+    if found := definition(code):
+        _twins.update(codes_in(exact := rewritten(code, *found)))
+        return exact, constants_of(found[0]), found[1]
+    return _with_exact_constants(code), None, None
+
+
+class Hooks:
+    """What the rewritten code of one function calls."""
+
+    literal = staticmethod(_typed)
+    divide = staticmethod(arithmetic.divide)
+    power = staticmethod(arithmetic.power)
+    rational = staticmethod(arithmetic.rational)
+
+    def __init__(self, twins: Twins, constants: Constants, function: Function) -> None:
+        self.twins, self.constants, self.callee = twins, constants, twins.callee
+        self.place = function.body[0] if isinstance(function.body, list) else function.body
+        self._readings: dict[tuple[str, int], Reading] = {}
+
+    def step(self, condition: Any) -> Any:
+        self.twins.run.spend(STEP_WORK)
+        return condition
+
+    def local(self, x: Any) -> Any:
+        """Its entries were checked when it was made, unless it came out of a library's iterator."""
+        if type(x) in PLAIN or isinstance(x, list | tuple | dict) or (type(x) is np.ndarray and x.dtype.kind != "f"):
+            return x
+        return self.twins.of(x) if is_users(x) else without_floats(x)
+
+    def outer(self, x: Any, name: str) -> Any:
+        return x if type(x) in PLAIN else self._read(x, name, None, self.constants.named, self.place)
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        member = getattr(type(owner), name, None)
+        getter = getattr(member, "fget", getattr(member, "func", None))  # Of a property, plain or cached.
+        x = self.twins.of(getter)(owner) if is_users(getter) else getattr(owner, name)
+        if type(x) in PLAIN or isinstance(owner, np.ndarray):
+            return x
+        return self._read(x, name, owner if isinstance(owner, ModuleType) else type(owner), self._of_owner, owner)
+
+    def _of_owner(self, name: str, owner: Any) -> Pairs:
+        if isinstance(owner, ModuleType):
+            return module.at_top(name) if (module := of_module(owner.__name__)) else set()
+        home = of_module((owner if isinstance(owner, type) else type(owner)).__module__)
+        return self.constants.named(name, None) | (home.named(name, None) if home else set())
+
+    def _read(self, x: Any, name: str, kind: Any, trace: Callable[[str, Any], Pairs], where: Any) -> Any:
+        if (key := (name, id(kind))) not in self._readings:
+            self._readings[key] = reading(partial(trace, name, where))
+        return self.twins.of(x, _variable(name), self._readings[key])
+
+
+class _Whole(int):
+    """A whole constant of a function with no source, so that 1 / n and 2 ** -n are exact there too."""
+
+    def __truediv__(self, other: Any) -> Any:
+        return arithmetic.divide(int(self), other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return arithmetic.divide(other, int(self))
+
+    def __pow__(self, other: Any, modulus: Any = None) -> Any:
+        return arithmetic.power(int(self), other) if modulus is None else pow(int(self), other, modulus)
+
+    def __rpow__(self, other: Any, modulus: Any = None) -> Any:
+        return arithmetic.power(other, int(self))
+
+
+def _with_exact_constants(code: CodeType) -> CodeType:
+    """Python has already worked out constants such as 1 - 1e-20, but it recorded how wide each was on its line."""
+    widths: dict[int, int] = {}
+    for step in get_instructions(code):
+        first, last, start, stop = step.positions or (None,) * 4
+        width = stop - start if first == last and start is not None and stop is not None else 1000
+        widths[id(step.argval)] = max(width, widths.get(id(step.argval), 0))
+
+    def exact(constant: Any) -> Any:
+        if isinstance(constant, CodeType):
+            return _with_exact_constants(constant)
+        if type(constant) is int:
+            return _Whole(constant)
+        if id(constant) not in widths:  # The compiler keeps some that the code never loads.
+            return constant
+        width = widths[id(constant)] if isinstance(constant, float) else None
+        return without_floats(constant, NO_SOURCE, partial(without_source, width=width))
+
+    return code.replace(co_consts=tuple(map(exact, code.co_consts)))
+
+
+def _guarded(twins: Twins, x: Any) -> Any:
+    """What a function with no source gets for a global. Its calls are not rewritten, so what it calls is wrapped."""
+    x = twins.of(x, NO_SOURCE, without_source)
+    kind = x if isinstance(x, type) else type(x)
+    if any(is_users(getattr(member, "fget", member)) for base in kind.__mro__ for member in vars(base).values()):
+        raise noted(Rounded(f"with no source text, the methods of {kind.__name__} cannot be checked", Advice.SOURCE))
+    is_class = isinstance(x, type) and x is not float  # It may be a dtype, or be caught or tested for.
+    return _Guard(twins, x) if isinstance(x, ModuleType) or (callable(x) and not is_class) else x
+
+
+def _guarded_cell(twins: Twins, cell: CellType) -> CellType:
+    x = cell.cell_contents
+    return CellType(_Guard(twins, x) if is_users(x) else _guarded(twins, x))  # A function may enclose itself.
+
+
+class _Guard:
+    def __init__(self, twins: Twins, guarded: Any) -> None:
+        self.__twins, self.__guarded = twins, guarded
+
+    def __getattr__(self, name: str) -> Any:
+        return _guarded(self.__twins, getattr(self.__guarded, name))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.__guarded[key]
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        def plain(x: Any) -> Any:
+            return float if isinstance(x, _Guard) and x.__guarded is float else without_floats(x)
+
+        call = self.__twins.callee(self.__guarded)
+        result = call(*map(plain, arguments), **{name: plain(x) for name, x in named.items()})
+        return _Guard(self.__twins, result) if isinstance(result, ModuleType) else result
+
+
+class _Globals(dict[str, Any]):
+    def __init__(self, twins: Twins, scope: dict[str, Any]) -> None:
+        importing = {"__import__": _Guard(twins, __import__)}
+        super().__init__(__name__=scope.get("__name__"), __builtins__=vars(builtins) | importing)
+        self.twins, self.scope = twins, scope
+
+    def __missing__(self, name: str) -> Any:
+        return _guarded(self.twins, self.scope[name] if name in self.scope else vars(builtins)[name])

@@ -1,0 +1,63 @@
+"""What can stop an exact run, and what the claim's author can do about each."""
+
+from enum import StrEnum
+from pathlib import Path
+from traceback import walk_tb
+from typing import NamedTuple
+
+from ...models import Inexact, Undefined
+from ...models.rational import OverBudget
+from .claim import Claim
+from .sources import is_library
+
+
+class Advice(StrEnum):
+    FLOATS = "Only a claim that needs no irrational number and no float can be refuted."
+    LINEAR = "Use linear_solve, from mdpcheck.models, in place of np.linalg."
+    CLOSE = "Compare with == or equal, or use solve(mdp).optimal."
+    CONSTANT = 'If that number is rational, compute it inside the claim, or write it as in Rational("1/3").'
+    SOURCE = 'Put the claim in a file, or write the number as in Rational("1/3").'
+    DIVISION = "Leave out the entries whose divisor is 0, with assume or np.where."
+    UNDEFINED = "Floats give a number there only because they round. Rule such cases out with assume."
+    BUDGET = "A loop that waits for a value to stop changing may end only in floats: give it a number of steps."
+    OTHER = "In that run the claim's numbers are Rational, and its arrays have the dtype object."
+
+
+class Rounded(Inexact):
+    """A float turned up in the user's code."""
+
+    def __init__(self, message: str, advice: Advice = Advice.FLOATS) -> None:
+        super().__init__(message)
+        self.advice = advice
+
+
+class Origin(NamedTuple):
+    """Where a value comes from, in case it holds a float."""
+
+    words: str  # With {} for the float.
+    advice: Advice = Advice.FLOATS
+
+
+_ADVICE = (
+    (OverBudget, Advice.BUDGET),
+    (ZeroDivisionError, Advice.DIVISION),
+    (Undefined, Advice.UNDEFINED),
+    (Inexact, Advice.FLOATS),
+)
+
+
+def advice_on(cause: BaseException) -> Advice:
+    if isinstance(cause, Rounded):
+        return cause.advice
+    return next((advice for kind, advice in _ADVICE if isinstance(cause, kind)), Advice.OTHER)
+
+
+def placed(claim: Claim, cause: BaseException) -> str:
+    """The cause, after the last line of the user's code that led to it."""
+    place = ""
+    for frame, line in walk_tb(cause.__traceback__):
+        file = frame.f_code.co_filename
+        is_installed = "site-packages" in file or is_library(frame.f_globals.get("__name__"))
+        if file == claim.function.__code__.co_filename or not is_installed:
+            place = f"line {line}: " if file.startswith("<") else f"{Path(file).name}, line {line}: "
+    return f"{place}{cause}"

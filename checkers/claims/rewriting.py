@@ -1,0 +1,89 @@
+"""A user's code, rewritten so that an exact run sees every number that it makes or reads.
+
+    0.1       →  exact.literal("0.1")          f(x)  →  exact.callee(f)(x)
+    a / b     →  exact.divide(a, b)            x     →  exact.local(x), or exact.outer(x, "x") if it is not a local
+    a ** b    →  exact.power(a, b)             a.b   →  exact.attribute(a, "b")
+
+`exact_run.Hooks` has these methods. Lines keep their numbers, so a traceback shows the user's own text.
+"""
+
+import ast
+import math
+from copy import deepcopy
+from types import CodeType
+from typing import Any
+
+from .sources import Function, Source, codes_in
+
+HOOKS = "__exact__"  # The free variable through which the rewritten code reaches them.
+
+
+def hook(name: str, place: ast.AST, *arguments: Any) -> ast.expr:
+    given = [x if isinstance(x, ast.expr) else ast.Constant(x) for x in arguments]
+    return ast.copy_location(ast.Call(ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load()), given, []), place)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self, source: Source, outer: set[str]) -> None:
+        self.source, self.outer = source, outer
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        if isinstance(node.value, float) and math.isfinite(node.value):
+            return hook("literal", node, self.source.spelling(node))
+        return hook("local", node, node) if isinstance(node.value, complex) else node
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        if not isinstance(node.ctx, ast.Load):
+            return node
+        return hook("outer", node, node, node.id) if node.id in self.outer else hook("local", node, node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        self.generic_visit(node)
+        return hook("attribute", node, node.value, node.attr) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        node.func = hook("callee", node, node.func)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Div | ast.Pow):
+            return hook("divide" if isinstance(node.op, ast.Div) else "power", node, node.left, node.right)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Div | ast.Pow):
+            node.value = hook("rational", node, node.value)
+        return node
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        self.generic_visit(node)
+        node.test = hook("step", node.test, node.test)
+        return node
+
+    def visit_MatchValue(self, node: ast.AST) -> ast.AST:
+        """A pattern cannot hold a call."""
+        return node
+
+    visit_MatchClass = visit_MatchMapping = visit_MatchValue
+
+
+def rewritten(code: CodeType, source: Source, definition: Function) -> CodeType:
+    outer = {*code.co_freevars, *(name for inner in codes_in(code) for name in inner.co_names)}
+    return recompiled(code, source, definition, _Rewriter(source, outer))
+
+
+def recompiled(code: CodeType, source: Source, definition: Function, rewriter: ast.NodeTransformer) -> CodeType:
+    """The function's code as the rewriter leaves it, with `HOOKS` as one more free variable."""
+    function = rewriter.visit(deepcopy(definition))
+    if isinstance(function, ast.FunctionDef):  # Its own name must still mean what it did.
+        function.name, function.decorator_list = "_", []
+        vars(function)["type_params"] = []
+    module: Any = ast.parse(f"def enclosing({', '.join([HOOKS, *code.co_freevars])}): pass")
+    module.body[0].body = [function if isinstance(function, ast.stmt) else ast.Expr(function)]
+    result = compile(ast.fix_missing_locations(module), source.file, "exec", dont_inherit=True)
+    for _ in range(2):  # A function's code comes after that of any lambda among its defaults.
+        result = [constant for constant in result.co_consts if isinstance(constant, CodeType)][-1]
+    return result.replace(co_name=code.co_name)

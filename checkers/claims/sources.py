@@ -1,0 +1,129 @@
+"""The source text of a user's functions. An exact run needs it, since only the text shows which numbers were typed."""
+
+import __future__
+
+import ast
+import linecache
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dis import get_instructions
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple, TypeAlias
+
+Function: TypeAlias = ast.FunctionDef | ast.Lambda
+
+# Their functions run as they stand, and only what they return is checked. All other code counts as the user's.
+LIBRARIES = sys.stdlib_module_names | {"mdpcheck", "numpy", "scipy", "sympy", "_pytest"}
+
+
+def is_library(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in LIBRARIES
+
+
+def is_users(x: object) -> bool:
+    return isinstance(x, FunctionType) and not is_library(x.__globals__.get("__name__"))
+
+
+class Known(NamedTuple):
+    """What this process has read. It travels with a claim, since a worker may have neither files nor notebook."""
+
+    texts: dict[str, list[str]]  # By file name: each version that was seen, the newest first.
+    files: dict[str, str]  # By module name.
+
+
+KNOWN = Known({}, {})
+
+
+def texts_of(file: str) -> list[str]:
+    """Read a file or a notebook's cell. Earlier versions are kept, since loaded code outlives an edit."""
+    linecache.checkcache(file)
+    is_command = file == "<string>" and sys.argv[:1] == ["-c"]
+    text = sys.orig_argv[-len(sys.argv)] if is_command else "".join(linecache.getlines(file))
+    texts = KNOWN.texts.setdefault(file, [])
+    if text and text not in texts:
+        texts.insert(0, text)
+    return texts
+
+
+def file_of(module: str) -> str:
+    return KNOWN.files.get(module) or getattr(sys.modules.get(module), "__file__", None) or ""
+
+
+def for_workers() -> Known:
+    """With every notebook cell, and every module whose code is being sent along."""
+    from cloudpickle import list_registry_pickle_by_value
+
+    files = {module: file_of(module) for module in list_registry_pickle_by_value()}
+    cells = [file for file, entry in list(linecache.cache.items()) if len(entry) > 1 and entry[1] is None]
+    for file in [*files.values(), *cells]:
+        texts_of(file)
+    return Known(KNOWN.texts, files)
+
+
+def adopt(known: Known) -> None:
+    KNOWN.texts.update(known.texts)
+    KNOWN.files.update(known.files)
+
+
+class Source:
+    def __init__(self, file: str, text: str) -> None:
+        self.file, self.tree = file, ast.parse(text, file)
+        self.lines = text.encode().splitlines()  # Columns count bytes.
+        self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    def spelling(self, number: ast.Constant) -> str:
+        return self.lines[number.lineno - 1][number.col_offset : number.end_col_offset].decode()
+
+    def around(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The nodes that contain it, from the inside out."""
+        while node in self.parents:
+            yield (node := self.parents[node])
+
+
+parsed = lru_cache(maxsize=64)(Source)
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from codes_in(constant)
+
+
+@lru_cache(maxsize=64)
+def _compiled(source: Source, statement: ast.stmt | None, flags: int) -> frozenset[CodeType]:
+    tree = ast.Module([statement], []) if statement else source.tree
+    return frozenset(codes_in(compile(tree, source.file, "exec", flags, dont_inherit=True)))
+
+
+def _is_at(node: Function, code: CodeType) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+        return (node.name, first) == (code.co_name, code.co_firstlineno)
+    if ("<lambda>", node.lineno) != (code.co_name, code.co_firstlineno):
+        return False
+    # One line may hold several lambdas, so see whether the instructions lie in this one's body.
+    body: Any = node.body
+    steps = (step.positions for step in get_instructions(code) if step.opname != "RETURN_VALUE")
+    starts = [(at.lineno, at.col_offset) for at in steps if at and at.end_col_offset]
+    begin, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    return bool(starts) and all(begin <= start < end for start in starts)
+
+
+def definition(code: CodeType) -> tuple[Source, Function] | None:
+    """Where the code was defined, provided that the text still compiles to this very code."""
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    # On a worker, cloudpickle may have dropped the file's name.
+    files = [code.co_filename] if texts_of(code.co_filename) else list(KNOWN.texts)
+    for file, text in [(file, text) for file in files for text in KNOWN.texts[file]]:
+        with suppress(SyntaxError, ValueError):
+            source = parsed(file, text)
+            if nodes := [node for node in source.parents if isinstance(node, Function) and _is_at(node, code)]:
+                node = nodes[-1]  # The innermost.
+                statement = next(x for x in source.tree.body if x is node or x in source.around(node))
+                # A file is compiled whole, and a notebook's cell one statement at a time.
+                if any(code in _compiled(source, part, flags) for part in (None, statement)):
+                    return source, node
+    return None

@@ -1,0 +1,254 @@
+"""No true claim is refuted through a rounded number, and a typed number keeps a false claim refutable."""
+
+import json
+import linecache
+import subprocess
+import sys
+
+import pytest
+
+from mdpcheck.checkers import replay, save_witness, search
+from mdpcheck.checkers.claims.judging import judge
+from mdpcheck.checkers.targets import find_claim
+from mdpcheck.models import figure2
+
+IMPORTS = """
+import functools, math
+from dataclasses import dataclass
+import numpy as np
+from mdpcheck.checkers import Integer, assume, at_most, claim, equal, less_than, search
+from mdpcheck.models import MDP, Softmax, evaluate, solve, figure2
+"""
+HELPERS = """
+import math
+RATE, SATURATED = 0.3, math.tanh(40)
+def below(h): return 1 - 0.5**h
+def is_below(h): return 1 - 0.5**h < 1
+"""
+PRELUDE = f"""{IMPORTS}
+import exact_run_helpers as helpers
+from exact_run_helpers import RATE, SATURATED, below, is_below
+EPS, ONE, ROOT = 0.1, 1.0, math.sqrt(2)
+NEAR, FOLDED = math.cos(1e-9), 1 - 1e-20
+HORIZON = 1 / (1 - EPS)
+WEIGHTS, ROUNDED = np.array([0.1, 0.9]), np.tanh([40, 50])
+TABLE, FLOAT_MDP = {{"eps": 0.1}}, figure2(0.5).to_float()
+SOFT = Softmax.at(np.tanh([[40, 0]] * 3))
+def enclosing(c): return lambda: c
+def other(c): return lambda: c
+typed_closure, rounded_closure = enclosing(0.3), other(math.tanh(40))
+def with_default(c=0.1): return c
+def with_rounded_default(c=math.tanh(40)): return c
+def recursive(n): return 1 if n == 0 else recursive(n - 1) / 3
+@functools.cache
+def cached(h): return 1 - 0.5**h < 1
+cached(60)
+bound, vectorised = functools.partial(is_below, 60), np.vectorize(is_below)
+@dataclass
+class Config:
+    eps: float = 0.1
+CONFIG = Config()
+class Tail:
+    def __init__(self, h): self.fits = 1 - 0.5**h < 1
+    def method(self): return 1 - 0.5**60 < 1
+    __call__ = method
+    @property
+    def is_small(self): return 1 - 0.5**60 < 1
+def stored(x, dtype=float):
+    array = np.zeros(1, dtype)
+    array[0] = x
+    return array[0]
+def halved(h):
+    x = 1
+    x /= 2**h
+    return x
+def swallowing(x):
+    try:
+        return np.exp(x) > 0
+    except Exception:
+        return False
+"""
+# Each is true at h = 60, and false as floats compute it, or as digits would be read.
+TRUE = [
+    "less_than(1 - 0.5**h, 1)",
+    "less_than(1 - 0.5**60, 1)",
+    "less_than(1 - 1e-20, 1)",
+    "less_than(0.99999999999999999999, 1)",
+    "less_than(1 - 2**-h, 1)",
+    "less_than(math.cos(1e-7) * (1 + mdp.gamma), 1 + mdp.gamma)",
+    "less_than(math.tanh(h), 1)",
+    "math.tanh(h) < 1",
+    "all(x < 1 for x in map(math.tanh, [h]))",
+    "bool(np.exp(np.log(mdp.n_states)) == 3)",
+    "1 / 49 * 49 == 1",
+    "0.1 + 0.2 == 0.3",
+    "(np.ones(49) / 49).sum() == 1",
+    "np.mean(np.arange(49) < 1) * 49 == 1",
+    "at_most(0 if math.tanh(h) < 1 else 1, 0)",
+    "[assume(math.tanh(h) >= 1), False][1]",
+    "[assume(1 - 0.5**h >= 1), False][1]",
+    "less_than(stored(1 - mdp.gamma**h), 1)",
+    "less_than(stored(1 - mdp.gamma**h, np.float32), 1)",
+    "less_than(np.array([1 - mdp.gamma**h], float), 1)",
+    "less_than(float(1 - mdp.gamma**h), 1)",
+    "equal(ROOT * ROOT, 2)",
+    "less_than(NEAR, 1)",
+    "less_than(FOLDED, 1)",
+    "less_than(ROUNDED, 1)",
+    "less_than(SATURATED, 1)",
+    "less_than(helpers.SATURATED, 1)",
+    "less_than(rounded_closure(), 1)",
+    "less_than(with_rounded_default(), 1)",
+    "less_than(below(h), 1)",
+    "helpers.is_below(h)",
+    "all(map(is_below, [h]))",
+    "(lambda n: 1 - 0.5**n < 1)(h)",
+    "cached(h)",
+    "bound()",
+    "bool(vectorised([h]).all())",
+    "Tail(h).method()",
+    "Tail(h)()",
+    "Tail(h).fits",
+    "Tail(h).is_small",
+    "1 - halved(h) < 1",
+    "bool(swallowing(mdp.gamma))",
+    "less_than(evaluate(MDP([[[1]]], [[1 - 0.5**h]], 0.5), [[1]]).objective, 2)",
+    "less_than(evaluate(FLOAT_MDP, [[1, 0]] * 3).objective - 0.5**h, evaluate(FLOAT_MDP, [[1, 0]] * 3).objective)",
+    "less_than(evaluate(mdp, [[math.tanh(h), 0]] * 3).policy, 1)",
+]
+TRUE_WITH_SOURCE = [
+    "h / (h - 11) * (h - 11) == h",
+    "(np.ones(49, bool) / np.array([49])).sum() == 1",
+]
+# Each, with its exact value.
+TYPED = {
+    "0.1": "1/10",
+    "1 / 3": "1/3",
+    "1 - 0.7": "3/10",
+    "EPS": "1/10",
+    "with_default()": "1/10",
+    "np.eye(2)[0, 0]": "1",
+    "(np.ones(3) / 3)[0]": "1/3",
+    "1 / mdp.n_states": "1/3",
+    "float(mdp.gamma)": "1/2",
+    "stored(mdp.gamma / 3)": "1/6",
+    "RATE + helpers.RATE": "3/5",
+    "typed_closure()": "3/10",
+    "recursive(2)": "1/9",
+    "WEIGHTS[1] + TABLE['eps']": "1",
+    "np.mean([0, 0, 1])": "1/3",
+}
+TYPED_WITH_SOURCE = {
+    "ONE": "1",
+    "HORIZON": "10/9",
+    "CONFIG.eps": "1/10",
+    "mdp.n_actions / mdp.n_states": "2/3",
+    "(mdp.available / mdp.available.sum())[0, 0]": f"1/{figure2('1/2').available.sum()}",
+    "np.arange(3).mean() + np.arange(2).astype(float)[1]": "2",
+    "[5, 6][2**0] + len(range(round(0.5 * 4)))": "8",
+}
+
+
+@pytest.fixture
+def declare(tmp_path, monkeypatch):
+    (tmp_path / "exact_run_helpers.py").write_text(HELPERS)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "exact_run_helpers", raising=False)
+
+    def declare(returned, in_file=True, options=""):
+        text = f"{PRELUDE}\n@claim(inputs={{'h': Integer(1, 100)}}, {options})\ndef c(mdp, h):\n    return {returned}\n"
+        if in_file:
+            (tmp_path / "c.py").write_text(text)
+            return find_claim(f"{tmp_path / 'c.py'}:c")
+        exec(text, scope := {"__name__": "typed_at_the_prompt"})
+        return scope["c"]
+
+    return declare
+
+
+def both_ways(cases, with_source):
+    return [(case, True) for case in [*cases, *with_source]] + [(case, False) for case in cases]
+
+
+@pytest.mark.parametrize(("returned", "in_file"), both_ways(TRUE, TRUE_WITH_SOURCE))
+def test_a_true_claim_never_fails_exactly(declare, returned, in_file):
+    witness = judge(declare(returned, in_file), figure2("1/2"), {"h": 60})
+    assert witness is None or witness.inexact or not witness.breaks
+
+
+@pytest.mark.parametrize(("number", "in_file"), both_ways(TYPED, TYPED_WITH_SOURCE))
+def test_a_typed_number_is_exact(declare, number, in_file):
+    witness = judge(declare(f"at_most({number}, 0)", in_file), figure2("1/2"), {"h": 60})
+    assert (witness.breaks, witness.inexact, str(witness.lhs)) == (True, "", (TYPED | TYPED_WITH_SOURCE)[number])
+
+
+@pytest.mark.parametrize(
+    ("returned", "options"),
+    [
+        ("less_than(1 - 0.5**h, 1)", "batched=True"),
+        ("sum(0.9**t for t in range(h)) <= (1 - 0.9**h) / (1 - 0.9)", ""),
+        ("less_than(math.cos(1e-7) * (1 + mdp.gamma), 1 + mdp.gamma)", ""),
+        ("math.tanh(h) < 1", ""),
+        ("bool(-np.sum(np.log(np.ones(h) / h) / h) <= np.log(h))", ""),
+    ],
+)
+def test_a_true_claim_ends_tested(declare, returned, options):
+    assert search(declare(returned, options=options), cases=200).verdict == "tested"
+
+
+@pytest.mark.parametrize(
+    ("returned", "cause", "advice"),
+    [
+        ("at_most(np.log(h), 0)", "log gives the float 4.09", "irrational"),
+        ("at_most(np.exp(mdp.rewards), 0)", "exp needs floats", "irrational"),
+        ("at_most(ROOT, 0)", "ROOT holds the float 1.41", 'Rational("1/3")'),
+        ("bool(np.isclose(mdp.gamma, 0))", "isclose needs floats", "solve(mdp).optimal"),
+        ("at_most(np.linalg.inv(mdp.gamma * np.eye(2)), 0)", "inv needs floats", "linear_solve"),
+        ("at_most(evaluate(mdp, SOFT).v + math.pi, 0)", "pi holds the float", "rational"),
+        ("at_most(1 / (0 * mdp.gamma), 0)", "a division by zero", "divisor"),
+    ],
+)
+def test_the_cause_and_the_advice_fit(declare, returned, cause, advice):
+    witness = judge(declare(returned), figure2("1/2"), {"h": 60})
+    assert witness.breaks
+    assert cause in witness.inexact
+    assert advice in witness.advice
+
+
+def test_replay_does_not_confirm_a_rounded_witness(declare, tmp_path):
+    save_witness(search(declare("at_most(h, 59)")).witness, tmp_path / "w.json")
+    assert replay(tmp_path / "w.json").breaks
+    assert not replay(tmp_path / "w.json", declare("less_than(1 - 0.5**h, 1)")).breaks
+
+
+def test_the_code_that_was_loaded_is_judged_after_its_file_is_edited(declare):
+    loaded = declare("at_most(mdp.gamma, 1 - 1e-20)")
+    declare("at_most(mdp.gamma, 0 - 1e-20)")
+    witness = judge(loaded, figure2("1/2"), {"h": 1})
+    assert (witness.breaks, witness.inexact) == (False, "")
+
+
+NEEDS_SOURCE = f"""{IMPORTS}
+LIMIT = 1.0
+@claim(states=2)
+def c(mdp):
+    return at_most(solve(mdp).objective, LIMIT - 1e-20)
+"""
+
+
+def test_a_notebooks_source_travels_to_workers(monkeypatch):
+    monkeypatch.setitem(linecache.cache, "<cell 1>", (0, None, NEEDS_SOURCE.splitlines(True), "<cell 1>"))
+    exec(compile(NEEDS_SOURCE, "<cell 1>", "exec"), scope := {"__name__": "__main__"})
+    one, two = (search(scope["c"], jobs=jobs) for jobs in (1, 2))
+    assert (one.verdict, one.cases, one.witness.lhs) == ("refuted", two.cases, two.witness.lhs)
+
+
+def test_a_worker_reads_constants_from_the_modules_beside_the_claim(declare):
+    false = declare("at_most(solve(mdp).objective, below(h) + RATE + helpers.RATE + ONE)", options="states=2")
+    one, two = (search(false, jobs=jobs) for jobs in (1, 2))
+    assert (one.verdict, one.cases, one.witness.lhs) == ("refuted", two.cases, two.witness.lhs)
+
+
+def test_a_command_is_its_own_source():
+    program = NEEDS_SOURCE + "import json; print(json.dumps(search(c).verdict))"
+    assert json.loads(subprocess.check_output([sys.executable, "-c", program, "more"], timeout=120)) == "refuted"
