@@ -1,8 +1,6 @@
 """Linear solves: a general one for either number type, and the exact solve of a Markov chain."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -11,12 +9,11 @@ from flint import fmpq_mat
 
 from .arrays import Array, exact, from_flint, is_exact, to_flint
 from .errors import InputError, TooCostly, Undefined
+from .rational import current_run
 
 Solver = Callable[[Array, bool], Array]  # (b, transposed) ↦ x
 
 MAX_EXACT_UNKNOWNS = 3_000  # Of states that can all reach each other. Beyond it FLINT needs gigabytes.
-
-_work_left: ContextVar[list[float] | None] = ContextVar("work left", default=None)
 
 
 def linear_solve(matrix: Any, rhs: Any) -> Array:
@@ -55,31 +52,20 @@ def _solve_exactly(a: Array, b: Array, batch: tuple[int, ...]) -> Array:
     return from_flint(x)
 
 
-@contextmanager
-def limited_work(limit: float) -> Iterator[None]:
-    """Within this block, exact solves and products raise `TooCostly` before they pass the limit. See `charge`."""
-    token = _work_left.set([limit])
-    try:
-        yield
-    finally:
-        _work_left.reset(token)
+def _longest(numbers: Array) -> int:
+    return max((x.height_bits() for x in numbers.tolist()), default=0)
 
 
 def charge(count: int, numbers: Array) -> None:
-    """Count that many operations on FLINT rationals like these. The unit is about a nanosecond."""
-    if (left := _work_left.get()) is not None:
-        bits = max((x.height_bits() for x in numbers.tolist()), default=0)
-        left[0] -= count * (1_000 + bits**1.4 / 10)  # Reducing a fraction costs a little more than its length.
-        if left[0] < 0:
-            raise TooCostly("exact arithmetic would take too long")
+    """Tell any exact run of that many operations on FLINT rationals like these, before they are done."""
+    if run := current_run():
+        run.spend_on(_longest(numbers), count)
 
 
 def _charge_solve(size: int, entries: Array, rhs: Array) -> None:
     """The answer has about `size` times the digits of an entry, and each word of it costs one pass over the matrix."""
-    if (left := _work_left.get()) is not None:
-        entry_bits, rhs_bits = (max((x.height_bits() for x in part.tolist()), default=0) for part in (entries, rhs))
-        left[0] -= size * len(rhs) * (size * entry_bits + rhs_bits) / 4
-        charge(len(entries) + 10 * len(rhs), rhs)
+    if run := current_run():
+        run.spend(size * len(rhs) * (size * _longest(entries) + _longest(rhs)) // 4_000 + len(entries))
 
 
 def flint_matrix(shape: tuple[int, int], rows: Array, columns: Array, values: Array) -> fmpq_mat:

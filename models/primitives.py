@@ -44,7 +44,7 @@ def expect(mdp: MDP, x: Array) -> Array:
     shape = mdp.rewards.shape[-2:]
     if _by_outcome(mdp, x, 1):
         pair, successor, probability = mdp.going_on
-        charge(len(pair) // (1 if mdp.flint_matrix is None else 100) + 4 * mdp.rewards.size, x := to_flint(x))
+        charge(len(pair) // (1 if mdp.flint_matrix is None else 100), x := to_flint(x))
         if mdp.flint_matrix is not None:  # It reduces each sum once, and not each term.
             return from_flint((mdp.flint_matrix * flint_column(x)).entries()).reshape(shape)
         return _scatter_products(pair, probability, x[successor], mdp.rewards.size).reshape(shape)
@@ -59,7 +59,7 @@ def push(mdp: MDP, weights: Array) -> Array:
     """[..., S, A] ↦ [..., S]"""
     if _by_outcome(mdp, weights, 2):
         pair, successor, probability = mdp.going_on
-        charge(len(pair) + 4 * mdp.rewards.size, weights := to_flint(weights).ravel())
+        charge(len(pair), weights := to_flint(weights).ravel())
         return _scatter_products(successor, probability, weights[pair], mdp.n_states)
     if mdp.batch_shape:
         return (weights.reshape(*weights.shape[:-2], 1, -1) @ mdp.matrix)[..., 0, :]

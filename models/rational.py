@@ -33,6 +33,7 @@ class ExactRun:
     """Work is counted and not timed, so that every machine stops at the same place. A unit is about a microsecond."""
 
     budget: float
+    strict: bool  # Whether it refuses whatever would round.
     work: int = 0
     fault: Exception | None = None  # The first step that rationals could not take, even if its error was caught.
 
@@ -41,11 +42,11 @@ class ExactRun:
         if self.work > self.budget:
             raise OverBudget("the exact run used up its budget of work")
 
-    def spend_on(self, bits: int) -> None:
-        """For making a number of this length. Reducing a fraction takes time that grows about as length^1.5."""
+    def spend_on(self, bits: int, count: int = 1) -> None:
+        """For making numbers of this length. Reducing a fraction takes time that grows about as length^1.5."""
         if bits > MAX_BITS:
             raise OverBudget(f"the exact run needed a number of more than {MAX_BITS:,} bits")
-        self.spend(1 + (bits >> 9) * math.isqrt(bits >> 9))
+        self.spend(count * (1 + (bits >> 9) * math.isqrt(bits >> 9)))
 
 
 _run: ContextVar[ExactRun | None] = ContextVar("run", default=None)
@@ -53,13 +54,17 @@ current_run = _run.get
 
 
 @contextmanager
-def strictly_exact(budget: float = math.inf) -> Iterator[ExactRun]:
-    """Refuse whatever would round. Otherwise `math.log(x) * x` would pass for an exact result."""
-    token = _run.set(run := ExactRun(budget))
+def exact_run(budget: float = math.inf, strict: bool = True) -> Iterator[ExactRun]:
+    """Count the work of exact arithmetic. Unless it is `strict`, `math.log(x) * x` would pass for an exact result."""
+    token = _run.set(run := ExactRun(budget, strict))
     try:
         yield run
     finally:
         _run.reset(token)
+
+
+def _is_strict() -> bool:
+    return (run := current_run()) is not None and run.strict
 
 
 def noted(fault: Exception) -> Exception:
@@ -70,7 +75,7 @@ def noted(fault: Exception) -> Exception:
 
 
 def permit_rounding() -> None:
-    if current_run():
+    if _is_strict():
         raise noted(Inexact("an exact number was turned into a float"))
 
 
@@ -84,7 +89,7 @@ def _to_fmpq(x: Any) -> Any:
         if not math.isfinite(x):
             raise noted(Inexact(f"{x} is not a rational number"))
         decimal = Decimal(str(x))
-        if current_run() and len(decimal.normalize().as_tuple().digits) > SHORT_DIGITS:
+        if _is_strict() and len(decimal.normalize().as_tuple().digits) > SHORT_DIGITS:
             raise Inexact(f"the float {x} has been rounded")
         return fmpq(*decimal.as_integer_ratio())
     if isinstance(x, numbers.Rational):

@@ -22,8 +22,8 @@ from .bellman import policy_values
 from .compiled import kernel
 from .discounts import stopping_chance
 from .errors import TooCostly, Undefined
-from .linear import limited_work
 from .mdp import MDP
+from .rational import OverBudget, exact_run
 
 Index: TypeAlias = tuple[int, ...]  # Of one case in a batch; () if there is no batch.
 Result = TypeVar("Result")
@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 TOLERANCE = 5e-10  # Nine digits, with half to spare.
 UNDERFLOW = 1e-300  # Floats keep no digits of anything smaller.
 SMALL_MODEL = 500  # States. In a larger model some value is bound to be near 0, and some reward too.
-MAX_EXACT_OUTCOMES, MAX_EXACT_WORK = 500_000, 30e9  # For finishing one MDP: about half a minute. See `linear.charge`.
+MAX_EXACT_OUTCOMES, MAX_EXACT_WORK = 500_000, 30e6  # For finishing one MDP: about half a minute.
 
 _rough = ContextVar("rough", default=False)
 
@@ -134,9 +134,10 @@ def exact_results(
             count = len(one.outcomes.pair) if one.is_sparse else np.count_nonzero(one.transitions)
             if count > MAX_EXACT_OUTCOMES:
                 raise TooCostly(f"its {count:,} transitions are too many to take exactly")
-            with limited_work(MAX_EXACT_WORK):
-                result = compute(one.to_exact(), index)
-        except TooCostly as limit:
+            exact = one.to_exact()
+            with exact_run(MAX_EXACT_WORK, strict=False):
+                result = compute(exact, index)
+        except (TooCostly, OverBudget) as limit:
             raise TooCostly(
                 f"{case}floats cannot give {what} to nine digits, and {limit}. The cause is rewards that nearly "
                 "cancel, actions that nearly tie, or very long episodes. A smaller γ or a shorter horizon may help."

@@ -9,7 +9,7 @@ import numpy as np
 from ...models import MDP, InputError, Undefined, UserCodeError, approximate, exact
 from ...models.arrays import Array
 from ...models.display import Displayed
-from ...models.rational import ExactRun, OverBudget, strictly_exact
+from ...models.rational import ExactRun, OverBudget, exact_run
 from .arithmetic import ByZero, without_floats
 from .claim import Claim
 from .comparisons import HOLDS, TOLERANCE, Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
@@ -176,7 +176,7 @@ def budget_for(mdp: MDP) -> int:
 def judge(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], budget: int | None = None) -> Witness | None:
     """Judge an exact case. None if it misses a hypothesis, or a side is undefined."""
     try:
-        with strictly_exact(budget or budget_for(mdp)) as run:
+        with exact_run(budget or budget_for(mdp)) as run:
             entry = _worst_entry(claim, mdp, inputs, run)
         if run.fault:  # The claim caught it, and so went another way than it does in floats.
             raise run.fault

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...models import MDP, InputError, Undefined
 from ...models.arrays import Array
+from ...models.rounding import rough_floats
 from ..claims.claim import Claim
 from ..claims.comparisons import SMALL, TOLERANCE, Comparison, Rejected, aligned, noting_hypotheses
 from ..claims.domain import GAMMA, Case
@@ -22,7 +23,7 @@ def screen(claim: Claim, cases: Case) -> Screened:
     mdps, inputs = claim.domain.build(cases)
     named = dict(zip(claim.domain.inputs, inputs))
     inside = claim.domain.in_family(mdps)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), rough_floats():
         if claim.batched:
             screened = _together(claim, mdps, named)
             screened.shortfall[~inside] = 1

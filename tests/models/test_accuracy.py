@@ -290,7 +290,7 @@ def test_the_gradient_of_an_endless_task_needs_no_exact_arithmetic_near_one(stat
 
 
 @pytest.mark.parametrize(
-    ("limit", "cause"), [("MAX_EXACT_WORK", "would take too long"), ("MAX_EXACT_OUTCOMES", "160 transitions are too")]
+    ("limit", "cause"), [("MAX_EXACT_WORK", "used up its budget"), ("MAX_EXACT_OUTCOMES", "160 transitions are too")]
 )
 def test_what_exact_arithmetic_cannot_afford_is_refused(limit, cause, monkeypatch):
     monkeypatch.setattr(rounding, limit, 100)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mdpcheck.models import Inexact, Rational, Undefined, approximate, exact, linear_solve
 from mdpcheck.models.arrays import simplest
-from mdpcheck.models.rational import OverBudget, strictly_exact
+from mdpcheck.models.rational import OverBudget, exact_run
 
 fractions = st.fractions(-9, 9, max_denominator=30)
 OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "eq", "ne", "lt", "le", "gt", "ge"]
@@ -60,7 +60,7 @@ def test_infinity_compares_but_does_not_add():
 
 
 def test_strict_mode_refuses_rounding_and_guesses_no_fraction():
-    with strictly_exact() as run:
+    with exact_run() as run:
         assert Rational(1) * 0.123456789012 == Fraction("0.123456789012")
         for constant in (math.sqrt(2), 1 / 3, 1 - 0.7, math.cos(1e-7)):
             with pytest.raises(Inexact, match=f"the float {constant} has been rounded"):
@@ -74,15 +74,15 @@ def test_strict_mode_refuses_rounding_and_guesses_no_fraction():
 
 def test_a_run_counts_its_operations_and_the_length_of_its_numbers():
     def work(x):
-        with strictly_exact() as run:
+        with exact_run() as run:
             _ = x + x + x
         return run.work
 
     assert work(Rational(1, 3)) == 2
     assert work(Rational(1, 3**10_000)) > 100
-    with strictly_exact(budget=10), pytest.raises(OverBudget, match="budget of work"):
+    with exact_run(budget=10), pytest.raises(OverBudget, match="budget of work"):
         sum([Rational(1)] * 11)
-    with strictly_exact():
+    with exact_run():
         assert Rational(1) ** 10**30 == 1
         with pytest.raises(OverBudget, match="more than 1,048,576 bits"):
             Rational(1, 2) ** 10**30
