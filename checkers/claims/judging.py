@@ -15,6 +15,7 @@ from .claim import Claim
 from .comparisons import HOLDS, TOLERANCE, Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
 from .domain import Case, take
 from .exact_run import Twins
+from .loops import limited
 from .obstacles import Advice, advice_on, placed
 from .ties import forgiving
 
@@ -51,7 +52,7 @@ class Witness(Displayed):
 def call(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> list[Comparison]:
     """Run the claim's own code, or its twin in an exact run. A fault in it is reported with its traceback."""
     try:
-        function: Callable[..., Any] = Twins(run).callee(claim.function) if run else claim.function
+        function: Callable[..., Any] = Twins(run).callee(claim.function) if run else limited(claim.function)
         returned = function(mdp, **inputs)
     except (Undefined, UserCodeError):
         raise

@@ -10,7 +10,7 @@
 import ast
 import math
 from copy import deepcopy
-from types import CodeType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from .sources import Function, Source, codes_in
@@ -23,7 +23,16 @@ def hook(name: str, place: ast.AST, *arguments: Any) -> ast.expr:
     return ast.copy_location(ast.Call(ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load()), given, []), place)
 
 
-class _Rewriter(ast.NodeTransformer):
+class CallRewriter(ast.NodeTransformer):
+    """Through `callee`, a rewriting follows the calls into the user's other functions."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        node.func = hook("callee", node, node.func)
+        return node
+
+
+class _Rewriter(CallRewriter):
     def __init__(self, source: Source, outer: set[str]) -> None:
         self.source, self.outer = source, outer
 
@@ -40,11 +49,6 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         self.generic_visit(node)
         return hook("attribute", node, node.value, node.attr) if isinstance(node.ctx, ast.Load) else node
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        node.func = hook("callee", node, node.func)
-        return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
@@ -87,3 +91,12 @@ def recompiled(code: CodeType, source: Source, definition: Function, rewriter: a
     for _ in range(2):  # A function's code comes after that of any lambda among its defaults.
         result = [constant for constant in result.co_consts if isinstance(constant, CodeType)][-1]
     return result.replace(co_name=code.co_name)
+
+
+def with_hooks(function: FunctionType, code: CodeType, hooks: object) -> FunctionType:
+    """The function with recompiled code. It shares the original's globals and enclosed variables."""
+    cells = {HOOKS: CellType(hooks)} | dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
+    closure = tuple(cells[name] for name in code.co_freevars)
+    twin = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    twin.__kwdefaults__ = function.__kwdefaults__
+    return twin

@@ -117,7 +117,7 @@ def definition(code: CodeType) -> tuple[Source, Function] | None:
     flags = code.co_flags & __future__.annotations.compiler_flag
     # On a worker, cloudpickle may have dropped the file's name.
     files = [code.co_filename] if texts_of(code.co_filename) else list(KNOWN.texts)
-    for file, text in [(file, text) for file in files for text in KNOWN.texts[file]]:
+    for file, text in [(name, version) for name in files for version in KNOWN.texts[name]]:
         with suppress(SyntaxError, ValueError):
             source = parsed(file, text)
             if nodes := [node for node in source.parents if isinstance(node, Function) and _is_at(node, code)]:

@@ -7,19 +7,19 @@ policy, then it was false only by rounding.
 import ast
 import operator
 from functools import lru_cache
-from types import CellType, CodeType, FunctionType
+from types import CodeType
 from typing import Any
 
 import numpy as np
 
 from .comparisons import TOLERANCE
-from .rewriting import HOOKS, hook, recompiled
+from .rewriting import CallRewriter, hook, recompiled, with_hooks
 from .sources import definition, is_users
 
 _ORDERS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq"}
 
 
-class _Rewriter(ast.NodeTransformer):
+class _Rewriter(CallRewriter):
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
         names = [_ORDERS.get(type(op)) for op in node.ops]
@@ -31,11 +31,6 @@ class _Rewriter(ast.NodeTransformer):
         """It is left as it is, since with other comparisons it might never end."""
         return node
 
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        node.func = hook("callee", node, node.func)
-        return node
-
 
 @lru_cache(maxsize=256)
 def _forgiving_code(code: CodeType) -> CodeType:
@@ -45,15 +40,7 @@ def _forgiving_code(code: CodeType) -> CodeType:
 
 def forgiving(function: Any) -> Any:
     """The same goes for the user's functions that it calls."""
-    if not is_users(function):
-        return function
-    code = _forgiving_code(function.__code__)
-    cells = {HOOKS: CellType(_Hooks)} | dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
-    twin = FunctionType(
-        code, function.__globals__, None, function.__defaults__, tuple(cells[x] for x in code.co_freevars)
-    )
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return twin
+    return with_hooks(function, _forgiving_code(function.__code__), _Hooks) if is_users(function) else function
 
 
 def _compared(name: str, x: Any, y: Any) -> Any:

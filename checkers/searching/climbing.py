@@ -135,7 +135,7 @@ def run_round(claim: Claim, plan: Round) -> Tally:
         tally += Tally(
             *counts, float(tightness[tightest]), take(take(cases, [tightest]), 0), found, undefined, unsettled
         )
-        if (found and found.is_exact) or tally.cases >= plan.cases:
+        if (found and found.ends_the_search) or tally.cases >= plan.cases:
             return tally
         keep = max(brood // 8, 3)
         best = np.argpartition(-fitness, min(keep, len(fitness)) - 1)[:keep]

@@ -22,5 +22,5 @@ def remarks(result: Search) -> tuple[str, ...]:
     if result.unsettled:
         said.append(f"Such a failure may be real, since the claim could not run in rationals ({result.unsettled}).")
     if result.undefined:
-        said.append(f"In {result.undefined:,} cases a side was NaN or undefined, or there was nothing to compare.")
+        said.append(f"In {result.undefined:,} of the cases a side was NaN, empty or undefined, or a loop did not end.")
     return tuple(said)

@@ -28,6 +28,11 @@ class Counterexample(NamedTuple):
     work: int = 0  # That its exact run did.
     is_over_budget: bool = False
 
+    @property
+    def ends_the_search(self) -> bool:
+        """After another failure in floats, an exact one is still worth a look, unless each try costs a whole budget."""
+        return self.is_exact or self.is_over_budget
+
 
 class Confirmation(NamedTuple):
     found: Counterexample | None = None

@@ -118,6 +118,17 @@ def test_a_loop_with_no_arithmetic_is_stopped_too():
     assert judge(claim(spinning), figure2("1/2"), {}, budget=1000).is_over_budget
 
 
+def test_a_case_whose_loop_never_ends_in_floats_is_counted_and_passed_over():
+    def flipping(x):
+        while x > 0.9:
+            pass
+        return x
+
+    result = search(claim(lambda mdp: at_most(flipping(mdp.rewards[0, 0]), 1)), cases=200)
+    assert (result.verdict, result.valid + result.undefined) == ("tested", 200)
+    assert "a loop did not end" in remarks(result)[0]
+
+
 def test_a_heavy_claim_runs_exactly():
     @claim(families=("dense", "continuing"), gamma=0.9, rewards=(0, 1))
     def value_iteration(mdp):
