@@ -38,6 +38,8 @@ class Search(Displayed):
     interrupted: bool = False
     doubtful: int = 0  # Cases that failed in floats, but neither exactly nor by a clear margin.
     lost: str = ""  # Why the workers could not finish, if they could not.
+    unsettled: str = ""  # Why a doubtful case could not be judged exactly, if one could not.
+    undefined: int = 0  # Cases that missed no hypothesis, but had a NaN side or nothing to compare.
 
     @property
     def found(self) -> bool:
@@ -87,7 +89,7 @@ def search(
                         tally += result
                         progress(tally.cases, total)
                         grace -= bool(tally.found)
-                        if tally.found and (tally.found.is_exact or not grace):
+                        if tally.found and (tally.found.ends_the_search or not grace):
                             break
             except WorkersLost as error:
                 lost = str(error)
@@ -100,7 +102,8 @@ def search(
         return Search(claim, seed, tally.cases, tally.valid, _replayed(claim, best), None, interrupted, lost=lost)
     # A claim that has killed its workers is not run here, only to show the tightest case.
     tightest = tidied(claim, tally.tightest) if tally.tightest and tally.valid and not lost else None
-    covered = Search(claim, seed, tally.cases, tally.valid, None, tightest, interrupted, tally.doubtful, lost)
+    caveats = tally.doubtful, lost, tally.unsettled, tally.undefined
+    covered = Search(claim, seed, tally.cases, tally.valid, None, tightest, interrupted, *caveats)
     if lost:
         raise SearchIncomplete(covered)
     return covered
@@ -123,6 +126,8 @@ def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Cou
     """Shrink. Shrinking stops where no single change helps, so then search afresh at that size and below."""
     for best in shrink(claim, best):  # noqa: B020
         yield best
+    if best.is_over_budget:  # Every rival would use up a whole budget too.
+        return
     sizes = product(*(range(low, high + 1) for low, high in (claim.domain.states, claim.domain.actions)))
     for size in [size for size in sizes if size <= size_of(best.case)][:RETRIED_SIZES]:
         plans = (

@@ -54,6 +54,7 @@ def search(
 
 
 def _print_json(result: "Search") -> None:
+    from ...checkers.searching.remarks import remarks
     from ...checkers.witness_files import witness_to_json
 
     witness, tightest = (case and witness_to_json(case) for case in (result.witness, result.tightest))
@@ -64,6 +65,7 @@ def _print_json(result: "Search") -> None:
             "cases": result.cases,
             "valid_cases": result.valid,
             "doubtful_cases": result.doubtful,
+            "remarks": remarks(result),
             "interrupted": result.interrupted,
             "lost": result.lost or None,
             "witness": witness,
@@ -73,6 +75,7 @@ def _print_json(result: "Search") -> None:
 
 
 def _print_text(result: "Search") -> None:
+    from ...checkers.searching.remarks import remarks
     from ..witness_text import coverage_text, print_witness, scope_text
 
     claim = result.claim
@@ -81,11 +84,11 @@ def _print_text(result: "Search") -> None:
     if claim.description:
         say("The example breaks this: " * claim.opposite + claim.description.partition("\n\n")[0])
     say(f"Searched with seed {result.seed}: {scope_text(claim)}.")
+    for remark in remarks(result):
+        say(remark)
     if result.witness:
         say("")
         print_witness(result.witness)
-        if result.witness.mdp.ends.any() and not (claim.domain.families or claim.is_from_the_papers):
-            say('This MDP can end. For tasks that never do, declare @claim(families="continuing").')
     elif not result.tightest or result.tightest.is_truth_value:
         say("This is not a proof.")
     else:
