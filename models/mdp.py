@@ -275,6 +275,11 @@ class MDP(Displayed):
         """The nearest float MDP, for a guess that is then checked exactly. Others call `to_float`."""
         return MDP.unchecked(**self._converted(approximate, float_discount(self.gamma))) if self.is_exact else self
 
+    @cached_property
+    def rounded_moves(self) -> "MDP":
+        """`rounded` without the rewards, which may be too large for floats."""
+        return self.replace(rewards=np.zeros(self.rewards.shape)).rounded if self.is_exact else self
+
     def to_float(self) -> "MDP":
         permit_rounding()
         return self.rounded

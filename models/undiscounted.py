@@ -19,7 +19,7 @@ from .validation import Names
 
 def may_enter(mdp: MDP, states: Array) -> Array:
     """[..., S, A]: whether the action can lead into `states`."""
-    return expect(mdp.rounded, states.astype(float)) > 0
+    return expect(mdp.rounded_moves, states.astype(float)) > 0
 
 
 def _fixed_point(step: Callable[[Array], Array], states: Array) -> Array:
@@ -91,7 +91,7 @@ def safe_actions(mdp: MDP) -> Array:
     idle = _fixed_point(lambda states: (free & ~may_enter(mdp, ~states)).any(-1), free.any(-1))
     choice, done = (free & ~may_enter(mdp, ~idle)).argmax(-1), idle
     while not done.all():
-        nearer = mdp.rounded.ends + expect(mdp.rounded, done.astype(float))
+        nearer = mdp.rounded_moves.ends + expect(mdp.rounded_moves, done.astype(float))
         joining = (nearer > 0).any(-1) & ~done
         if not joining.any():
             raise Undefined(

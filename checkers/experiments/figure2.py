@@ -1,7 +1,7 @@
 """E-COACH's Figure 2 over the (γ, λ) plane: where each agent ends up, and what that costs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -32,7 +32,8 @@ def perform(o: Options, seed: int, progress: Progress) -> Outcome:
         """The sign of the exact drift to the left, and each run's chance of going left and its regret."""
         i, j = key
         agent: GradientAgent = ECoach(alpha=o.alpha) if j == o.points else Coach(alpha=o.alpha, lam=axis[j])
-        drift = expected_update(agent, mdps[i], Softmax(np.zeros((3, 2))))[0, 0]
+        published = replace(agent, rule=type(agent).rule)
+        drift = expected_update(published, mdps[i], Softmax(np.zeros((3, 2))))[0, 0]
         policy = train(agent, mdps[i], episodes=o.episodes, runs=o.runs, seed=(seed, REPORTED, i, j)).policy
         regret = float(solutions[i].objective) - evaluate(mdps[i].rounded, policy).objective
         return (drift > 0) - (drift < 0), policy[:, 0, 0], regret

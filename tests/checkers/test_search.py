@@ -84,7 +84,7 @@ def a_softmax_is_no_better(mdp, theta):
 
 @pytest.mark.parametrize("true", [zero_mean_advantage, a_mixture_is_no_better, a_softmax_is_no_better])
 def test_computed_constants_and_truth_values_raise_no_false_alarm(true):
-    result = search(claim(true, rewards=(-100, 100)), cases=2000)
+    result = search(claim(true, rewards=(-100, 100)), cases=5000)
     assert (result.verdict, result.doubtful > 0) == ("tested", True)
 
 

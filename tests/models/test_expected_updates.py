@@ -111,7 +111,7 @@ def test_figure2_drifts(lam):
 def test_a_broken_rule_leaves_the_closed_form():
     case = ECoach(rule=coach_rule), figure2("1/4"), Softmax(np.zeros((3, 2)))
     assert enumerated_update(*case)[0, 0] == 1
-    assert expected_update(*case)[0, 0] == Rational("-7/8")
+    assert expected_update(ECoach(), *case[1:])[0, 0] == Rational("-7/8")
 
 
 def test_at_gamma_one_a_loop_that_pays_nothing_counts_as_an_end():
