@@ -16,8 +16,8 @@ from hypothesis import currently_in_test_context, settings
 from hypothesis import strategies as st
 
 from ..models import MDP, Array, exact
-from ..models.arrays import like
-from ..models.compiled import Kernel
+from ..models.arithmetic import like
+from ..models.compiled import deadline_checks
 from ..models.generators import normalised
 from .claims.inputs import bounds
 
@@ -29,7 +29,7 @@ def _has_deadline() -> bool:
     return currently_in_test_context() and settings.default is not None and settings.default.deadline is not None
 
 
-Kernel.hurried = staticmethod(_has_deadline)
+deadline_checks.append(_has_deadline)
 
 
 def _table(draw: Any, elements: st.SearchStrategy[Any], *shape: int) -> Array:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..models import MDP, InputError, Rational, mdp_from_json, mdp_to_json
-from ..models.arrays import Array
+from ..models.arithmetic import Array
 from ..models.errors import unknown
 from ..models.files import located, parse_number, read_json
+from ..models.files.writing import plain, write_atomically
 from ..models.policies import checked_policy
-from ..models.writing import plain, write_atomically
 from .claims.claim import Claim
 from .claims.inputs import Input, Perturbed, Policy
 from .claims.judging import Witness, judge

@@ -39,11 +39,10 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            from ..models.compiled import Kernel
+            from ..models.compiled import compiling_after
             from ..models.interrupts import heeding_ctrl_c
 
-            Kernel.patience = PATIENCE
-            with heeding_ctrl_c():
+            with heeding_ctrl_c(), compiling_after(PATIENCE):
                 command(**arguments)
         except Exit:
             raise

@@ -44,7 +44,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
 
 
 def emit_json(document: Any) -> None:
-    from ..models.writing import plain
+    from ..models.files.writing import plain
 
     print(json.dumps(plain(document), indent=2))
 

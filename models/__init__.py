@@ -1,19 +1,14 @@
 """Finite MDPs, policies, and their exact values and gradients, in floats or rationals."""
 
-from .arrays import Array, approximate, exact
+from .arithmetic import Array, Rational, approximate, exact, linear_solve
 from .errors import Inexact, InputError, Undefined, UserCodeError
 from .examples import figure2, short_corridor
 from .files import load, mdp_from_json, mdp_to_json, save
 from .generators import random_mdps, random_policies
-from .gradient import policy_gradient
-from .linear import linear_solve
 from .mdp import MDP
-from .optimal import Solution, solve, worst
 from .policies import Softmax, greedy, uniform
-from .primitives import backup
-from .rational import Rational
+from .solvers import Solution, Values, backup, evaluate, policy_gradient, solve, worst
 from .tables import Row, from_rows, to_rows
-from .values import Values, evaluate
 
 __all__ = [
     "MDP", "Array", "Inexact", "InputError", "Rational", "Row", "Softmax", "Solution", "Undefined", "UserCodeError",

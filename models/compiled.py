@@ -1,26 +1,44 @@
-"""Loops that are written once, and run compiled on floats and interpreted on rationals.
+"""Loops that are written once, and run compiled on floats and interpreted on any other number.
 
-Importing numba takes longer than a small job does, so the command line lets a kernel start out interpreted on
-floats too, and so does a Hypothesis test that has a deadline. Compiled code is cached on disk.
+Compiled code is cached on disk, but even loading numba takes longer than a small job does. So a caller that cannot
+wait may have floats interpreted too, which changes nothing but their rounding.
 """
 
 import hashlib
+import inspect
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, cached_property, partial, update_wrapper
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 THREADED_ENTRIES = 100_000  # A batch whose first array is this large is split between the cores.
-HURRIED_ENTRIES = 20_000  # Up to this size of its first array, a kernel is interpreted in less time than it is loaded.
+HURRIED_ENTRIES = 20_000  # Up to this size of its first array, a loop is interpreted in less time than it is loaded.
+OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}  # NaN and ∞ keep their meaning.
+
+deadline_checks: list[Callable[[], bool]] = []  # While one of these is true, small arrays never wait for the compiler.
 
 _PACKAGE = __name__.partition(".")[0]
 _compiling = threading.Lock()
+_patience = ContextVar("patience", default=0.0)
+
+
+@contextmanager
+def compiling_after(entries: float) -> Iterator[None]:
+    """Within this block, a loop is interpreted until it has taken in this many floats. By default it never is."""
+    token = _patience.set(entries)
+    try:
+        yield
+    finally:
+        _patience.reset(token)
 
 
 def cores() -> int:
@@ -34,10 +52,10 @@ def _threads(process: int) -> ThreadPoolExecutor:
 
 
 @cache
-def make_callable(helper: FunctionType) -> None:
+def _inline(helper: FunctionType) -> None:
     from numba.extending import register_jitable
 
-    register_jitable(**Kernel.options, forceinline=True)(helper)
+    register_jitable(**OPTIONS, forceinline=True)(helper)
 
 
 def is_own(function: Callable[..., Any]) -> bool:
@@ -47,38 +65,33 @@ def is_own(function: Callable[..., Any]) -> bool:
 def call_tree(function: Any, seen: dict[FunctionType, None]) -> list[FunctionType]:
     """`function`, then the plain functions of this package that it calls, at any depth."""
     seen[function] = None
-    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-    for callee in [*map(function.__globals__.get, function.__code__.co_names), *enclosed]:
+    names = inspect.getclosurevars(function)
+    for callee in (*names.globals.values(), *names.nonlocals.values()):
         if isinstance(callee, FunctionType) and is_own(callee) and callee not in seen:
             call_tree(callee, seen)
     return list(seen)
 
 
-class Kernel:
+class CompiledLoop:
     """A function of arrays and numbers in numba's subset of Python. It may call plain functions.
 
-    The first argument is an array, and its number type decides how the function runs.
+    The first argument is an array, and its kind of number decides how the function runs.
     """
 
-    patience = 0  # How many floats a kernel takes in before it is compiled.
-    hurried: Callable[[], bool] = staticmethod(lambda: False)  # Whether the caller cannot wait for the compiler.
-    options: Any = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy"}  # noqa: RUF012
-
-    def __init__(self, source: Callable[..., Any]) -> None:
-        self.source = source
+    def __init__(self, source: Callable[..., Any], **options: Any) -> None:
+        self.source, self.options = source, OPTIONS | options
         self._entries = 0
         update_wrapper(self, source)
 
     @cached_property
-    def compiled(self) -> Callable[..., Any]:
+    def native(self) -> Callable[..., Any]:
         import numba
 
-        tree = call_tree(self.source, {})
+        source, *helpers = tree = call_tree(self.source, {})
         with _compiling:
-            for helper in tree[1:]:
-                make_callable(helper)
+            for helper in helpers:
+                _inline(helper)
         # numba's cache overlooks edits to a callee in another file, so every file is part of the name.
-        source = tree[0]
         digest = hashlib.sha256()
         for function in tree:
             digest.update(function.__qualname__.encode() + Path(function.__code__.co_filename).read_bytes())
@@ -90,17 +103,19 @@ class Kernel:
         except RuntimeError:  # No cache folder can be written.
             return jit()(copy)
 
-    def _runner(self, first: Any) -> Callable[..., Any]:
-        if first.dtype.hasobject or (first.size <= HURRIED_ENTRIES and Kernel.hurried()):
+    def _runner(self, first: NDArray[Any]) -> Callable[..., Any]:
+        if first.dtype.hasobject:
+            return self.source
+        if deadline_checks and first.size <= HURRIED_ENTRIES and any(check() for check in deadline_checks):
             return self.source
         self._entries += first.size
-        return self.compiled if self._entries >= self.patience else self.source
+        return self.native if self._entries >= _patience.get() else self.source
 
     def __call__(self, *arguments: Any) -> Any:
         return self._runner(arguments[0])(*arguments)
 
     def over_batch(self, *arguments: Any) -> None:
-        """Call a kernel that fills its outputs case by case. Every array has the batch as its first axis."""
+        """Call a loop that fills its outputs case by case. Every array has the batch as its first axis."""
         first = arguments[0]
         run = self._runner(first)
         if first.size < THREADED_ENTRIES or run is self.source:
@@ -116,7 +131,15 @@ class Kernel:
             job.result()
 
 
-kernel = Kernel
+compiled = CompiledLoop
+
+
+def stacked(x: NDArray[Any], batch: tuple[int, ...], axes: int) -> NDArray[Any]:
+    """x repeated over `batch`, with the batch axes made into one, as `over_batch` takes it."""
+    core = x.shape[-axes:]
+    if x.shape[:-axes] != batch:
+        x = np.broadcast_to(x, batch + core).copy()
+    return x.reshape(-1, *core)
 
 
 def span(start: int, stop: int) -> range:

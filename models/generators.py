@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, like, row_sums
+from .arithmetic import FLOATS, Array, row_sums
 from .errors import InputError, unknown
 from .mdp import MDP
+from .storage import Dense
 from .validation import discount
 
 SHAPES = ("dense", "sparse", "deterministic", "chain", "tied", "acyclic")
@@ -116,13 +117,9 @@ def random_mdps(
     rng = np.random.default_rng(seed)
     shape, ending = family_kinds(family)[0]
     flow = random_flow(rng, size, shape, ending, exact)
-    mdps = MDP.unchecked(
-        transitions=flow[..., :-1],
-        ends=flow[..., -1],
-        rewards=random_rewards(rng, size, shape, float(rewards[0]), float(rewards[1]), exact),
-        start=normalised(random_weights(rng, size[:2], exact)),
-        gamma=discount(gamma, False),
-    )
+    paid = random_rewards(rng, size, shape, float(rewards[0]), float(rewards[1]), exact)
+    start = normalised(random_weights(rng, size[:2], exact))
+    mdps = MDP.from_storage(Dense(flow[..., :-1], flow[..., -1], paid), discount(gamma, FLOATS), start)
     mdps = mdps.to_exact().replace(gamma=gamma) if exact else mdps
     return mdps[0] if count is None else mdps
 
@@ -130,4 +127,4 @@ def random_mdps(
 def random_policies(mdp: MDP, seed: int | np.random.Generator = 0) -> Array:
     """For each MDP of a batch, a policy that gives every available action a chance, in its number type."""
     weights = random_weights(np.random.default_rng(seed), mdp.rewards.shape, mdp.is_exact) * mdp.available
-    return normalised(like(weights, mdp.rewards))
+    return normalised(mdp.arithmetic.array(weights))

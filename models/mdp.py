@@ -7,26 +7,21 @@
 An action that a state does not offer has zeros in all three.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from flint import fmpq_mat
 
 from . import validation
-from .arrays import Array, Number, approximate, frozen, is_exact, row_sums, scatter_sum, simplest, to_flint
-from .discounts import exact_discount, float_discount
+from .arithmetic import FLOATS, RATIONALS, Arithmetic, Array, Scalar, arithmetic_of, row_sums, simplest
+from .arithmetic.protocol import TransitionMatrix
+from .arithmetic.rational import permit_rounding
 from .display import Displayed
 from .errors import InputError
-from .linear import flint_matrix
-from .outcomes import Outcomes, cancelled, dense_mean_rewards, from_dense
-from .rational import permit_rounding
-
-DENSE_STATES = 150
-
-_NUMBERS = ("rewards", "ends", "start", "transitions")
-_SHARED = ("gamma", "states", "actions", "terminals", "is_exact")
+from .storage import Change, Dense, Outcomes, Sparse, Storage, frozen
+from .validation import Names
 
 
 @cache
@@ -48,17 +43,13 @@ class MDP(Displayed):
     array([[[3/4]]], dtype=object)
     """
 
-    gamma: Number
-    rewards: Array
-    ends: Array
+    storage: Storage
+    gamma: Scalar
     start: Array
     available: Array
-    states: tuple[str, ...]
-    actions: tuple[str, ...]
-    terminals: tuple[str, ...]  # Names for where an episode ends. They are not among the S states.
-    is_exact: bool
-    is_sparse = False  # Whether `outcomes` is the stored form, and `transitions` is made on demand.
-    _by_successor: tuple[Array, ...] = ()  # The ending mass and rewards, where they were given in detail.
+    names: Names
+    arithmetic: Arithmetic
+    rewards: Array  # The storage's own. It is read so often that it is kept here too.
 
     def __init__(
         self,
@@ -72,142 +63,106 @@ class MDP(Displayed):
         states: Sequence[object] | None = None,
         actions: Sequence[object] | None = None,
     ) -> None:
-        given = [transitions, rewards, gamma, ends, None if isinstance(start, str) else start]
-        as_exact = any(map(validation.holds_fractions, given))
-        rows = validation.transition_array(transitions, as_exact)
+        arithmetic = validation.arithmetic_for(
+            transitions, rewards, gamma, ends, None if isinstance(start, str) else start
+        )
+        rows = validation.transition_array(transitions, arithmetic)
         n_states, n_actions = rows.shape[-3:-1]
-        names = validation.Names(
+        names = Names(
             validation.labels("states", states, default_names("s", n_states)),
             validation.labels("actions", actions, default_names("a", n_actions)),
         )
         offered = validation.availability(available, rows.shape[:-1], names)
         going_on, ending = validation.dynamics(rows, ends, offered, names)
         paid = validation.reward_array(rewards, going_on, offered, names)
-        detailed = paid.shape[-1] > 1
-        if detailed and ending.shape[-1] == 1 and ending.any():
+        if paid.shape[-1] > 1 and ending.shape[-1] == 1 and ending.any():
             raise InputError("with a reward for each successor, each row of transitions must sum to 1 by itself")
-        whole = MDP.unchecked(
-            gamma=validation.discount(gamma, as_exact),
-            transitions=going_on,
-            ends=row_sums(ending),
-            rewards=dense_mean_rewards(going_on + ending, paid) if detailed else paid[..., 0].copy(),
-            start=validation.start_array(start, rows.shape[:-2], names.states, as_exact),
-            available=offered,
-            **names._asdict(),
-            _by_successor=(ending, paid) if detailed or ending.shape[-1] > 1 else (),
+        gamma = validation.discount(gamma, arithmetic)
+        start = validation.start_array(start, rows.shape[:-2], names.states, arithmetic)
+        self._hold(Dense.from_detail(going_on, ending, paid), gamma, start, offered, names)
+
+    def _hold(self, storage: Storage, gamma: Scalar, start: Array, available: Array, names: Names) -> None:
+        self.__dict__.update(
+            storage=storage,
+            gamma=gamma,
+            start=frozen(start),
+            available=frozen(available),
+            names=names,
+            arithmetic=arithmetic_of(storage.rewards),
+            rewards=storage.rewards,
         )
-        vars(self).update(vars(whole))
 
     @staticmethod
-    def unchecked(**fields: Any) -> "MDP":
-        """An MDP from fields that are valid by construction. The arrays become read-only."""
-        mdp = object.__new__(MDP)
-        rewards = fields["rewards"]
-        if "available" not in fields:
-            fields["available"] = np.ones(rewards.shape, bool)
-        vars(mdp).update(
-            states=default_names("s", rewards.shape[-2]),
-            actions=default_names("a", rewards.shape[-1]),
-            terminals=(),
-            is_exact=is_exact(rewards),
-        )
-        for name, value in fields.items():
-            vars(mdp)[name] = frozen(np.ascontiguousarray(value)) if isinstance(value, np.ndarray) else value
-        if not mdp.terminals:
-            vars(mdp)["terminals"] = (_unused("end", mdp.states),)
+    def from_storage(
+        storage: Storage, gamma: Scalar, start: Array, available: Array | None = None, names: Names | None = None
+    ) -> "MDP":
+        """An MDP from parts that are valid by construction, and so are not checked. The arrays become read-only."""
+        mdp, shape = object.__new__(MDP), storage.rewards.shape
+        names = names or Names(default_names("s", shape[-2]), default_names("a", shape[-1]))
+        mdp._hold(storage, gamma, start, np.ones(shape, bool) if available is None else available, names)
         return mdp
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"an MDP is immutable: use mdp.replace({name}=...)")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MDP.from_storage, (self.storage, self.gamma, self.start, self.available, self.names)
+
+    @property
+    def transitions(self) -> Array:
+        return self.storage.transitions
+
+    @property
+    def ends(self) -> Array:
+        return self.storage.ends
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return self.storage.outcomes
+
+    @property
+    def matrix(self) -> TransitionMatrix:
+        return self.storage.matrix
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return self.names.states
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return self.names.actions
+
+    @property
+    def terminals(self) -> tuple[str, ...]:
+        """Names for where an episode ends. They are not among the S states."""
+        return self.names.terminals or (_unused("end", self.states),)
+
     @property
     def n_states(self) -> int:
-        return len(self.states)
+        return self.rewards.shape[-2]
 
     @property
     def n_actions(self) -> int:
-        return len(self.actions)
+        return self.rewards.shape[-1]
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
         return self.start.shape[:-1]
 
-    @cached_property
-    def transitions(self) -> Array:
-        o, size = self.outcomes, self.n_states
-        index = (o.pair * size + o.successor)[~o.ends]
-        dense = scatter_sum(index, o.probability[~o.ends], self.rewards.size * size)
-        return frozen(dense.reshape(*self.rewards.shape, size))
+    @property
+    def is_exact(self) -> bool:
+        return self.arithmetic is RATIONALS
 
-    @cached_property
-    def going_on(self) -> tuple[Array, Array, Array]:
-        """The pair, successor and probability of each outcome that does not end. Exact numbers are FLINT's own."""
-        o = self.outcomes
-        probability = o.probability[~o.ends]
-        return o.pair[~o.ends], o.successor[~o.ends], to_flint(probability) if self.is_exact else probability
-
-    @cached_property
-    def matrix(self) -> Any:
-        """The transitions as [..., S·A, S]. For a large float table it is a scipy.sparse array."""
-        if self.is_exact or not self.is_sparse or self.n_states <= DENSE_STATES:
-            return self.transitions.reshape(*self.batch_shape, -1, self.n_states)
-        from scipy.sparse import csr_array
-
-        pair, successor, probability = self.going_on
-        return csr_array((probability, (pair, successor)), shape=(self.rewards.size, self.n_states))
-
-    @cached_property
-    def flint_matrix(self) -> fmpq_mat | None:
-        """`matrix` for one exact MDP, unless it is nearly all zeros."""
-        pair, successor, probability = self.going_on
-        shape = self.rewards.size, self.n_states
-        return flint_matrix(shape, pair, successor, probability) if 50 * len(pair) > shape[0] * shape[1] else None
-
-    @cached_property
-    def outcomes(self) -> Outcomes:
-        if self.batch_shape:
-            raise InputError("this needs one MDP, not a batch: index the batch first, as in mdps[0]")
-        detail = self._by_successor or (self.ends[..., None], self.rewards[..., None])
-        return from_dense(self.transitions, *detail)
-
-    @cached_property
-    def reward_sizes(self) -> Array:
-        """[..., S, A]: the mean of |reward|, which the rounding of a float mean reward is relative to."""
-        if self.is_sparse:
-            o = self.outcomes
-            sizes = scatter_sum(o.pair, o.probability * abs(o.reward), self.rewards.size).reshape(self.rewards.shape)
-        elif self._by_successor and self._by_successor[1].shape[-1] > 1:
-            ending, paid = self._by_successor
-            sizes = row_sums((self.transitions + ending) * abs(paid))
-        else:
-            return frozen(abs(self.rewards))
-        return frozen(np.where(cancelled(self.rewards, sizes), abs(self.rewards), sizes))
-
-    @cached_property
-    def largest_reward(self) -> float:
-        """Of `reward_sizes`, over the whole batch."""
-        return float(self.reward_sizes.max())
-
-    def _fields(self) -> dict[str, Any]:
-        stored = ("outcomes", "is_sparse") if self.is_sparse else ("transitions", "_by_successor")
-        return {name: getattr(self, name) for name in (*_SHARED, "rewards", "ends", "start", "available", *stored)}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._fields(),)
+    def map_arrays(self, change: Change) -> "MDP":
+        """With `change` applied to the batch axes of every array: to index them, add one or repeat the MDP."""
+        parts = self.storage.map_arrays(change), self.gamma, change(self.start), change(self.available)
+        return MDP.from_storage(*parts, self.names)
 
     def __getitem__(self, index: Any) -> "MDP":
         """Part of a batch."""
         if self.start.ndim == 1:
             raise TypeError("one MDP cannot be indexed; only a batch can")
-        mdp, whole = object.__new__(MDP), vars(self)
-        part = vars(mdp)
-        for name in _SHARED:
-            part[name] = whole[name]
-        for name in (*_NUMBERS, "available"):
-            part[name] = whole[name][index]
-        if self._by_successor:
-            part["_by_successor"] = tuple(x[index] for x in self._by_successor)
-        return mdp
+        return self.map_arrays(itemgetter(index))
 
     def __len__(self) -> int:
         if not self.batch_shape:
@@ -222,63 +177,37 @@ class MDP(Displayed):
 
     def replace(self, *, gamma: Any = None, rewards: Any = None, start: Any = None, transitions: Any = None) -> "MDP":
         """The same MDP with other parts. New `rewards` are [..., S, A]. New `transitions` keep `ends`."""
-        fields = self._fields()
-        names = validation.Names(self.states, self.actions)
+        storage, arithmetic = self.storage, self.arithmetic
         if transitions is not None:
-            if rewards is None and self._pays_by_successor():
+            if rewards is None and storage.pays_by_successor:
                 raise InputError("the rewards depend on the successor, so new transitions need new rewards too")
-            rows = validation.transition_array(transitions, self.is_exact, (*self.rewards.shape, self.n_states))
-            going_on, ending = validation.dynamics(rows, self.ends, self.available, names)
-            fields.pop("outcomes", None)
-            fields.update(transitions=going_on, ends=row_sums(ending), is_sparse=False, _by_successor=())
-        if gamma is not None:
-            fields["gamma"] = validation.discount(gamma, self.is_exact)
-        if start is not None:
-            fields["start"] = validation.start_array(start, self.start.shape, self.states, self.is_exact)
+            rows = validation.transition_array(transitions, arithmetic, (*self.rewards.shape, self.n_states))
+            going_on, ending = validation.dynamics(rows, self.ends, self.available, self.names)
+            storage = Dense(going_on, row_sums(ending), self.rewards)
+        gamma = self.gamma if gamma is None else validation.discount(gamma, arithmetic)
+        start = (
+            self.start if start is None else validation.start_array(start, self.start.shape, self.states, arithmetic)
+        )
         if rewards is not None:
-            paid = validation.reward_array(rewards, self.rewards[..., None], self.available, names, False)
-            fields["rewards"] = paid[..., 0].copy()
-            if "outcomes" in fields:
-                fields["outcomes"] = self.outcomes._replace(reward=paid.ravel()[self.outcomes.pair])
-            elif fields["_by_successor"]:
-                fields["_by_successor"] = (self._by_successor[0], paid)
-        return MDP.unchecked(**fields)
-
-    def _pays_by_successor(self) -> bool:
-        if not self.is_sparse:
-            return any((paid != paid[..., :1]).any() for paid in self._by_successor[1:])
-        o = self.outcomes
-        return bool((o.reward != o.reward[o.first[o.pair]]).any())
+            paid = validation.reward_array(rewards, self.rewards[..., None], self.available, self.names, False)
+            storage = storage.paying(paid[..., 0])
+        return MDP.from_storage(storage, gamma, start, self.available, self.names)
 
     def negated(self) -> "MDP":
         """The MDP in which every outcome pays the opposite."""
-        fields = self._fields() | {"rewards": -self.rewards}
-        if self.is_sparse:
-            fields["outcomes"] = self.outcomes._replace(reward=-self.outcomes.reward)
-        elif self._by_successor:
-            fields["_by_successor"] = self._by_successor[0], -self._by_successor[1]
-        return MDP.unchecked(**fields)
+        storage = self.storage.map_numbers(np.asarray, np.negative)
+        return MDP.from_storage(storage, self.gamma, self.start, self.available, self.names)
 
-    def _converted(self, convert: Callable[[Any], Array], gamma: Number) -> dict[str, Any]:
-        fields = self._fields()
-        del fields["is_exact"]
-        fields.update({name: convert(fields[name]) for name in _NUMBERS if name in fields}, gamma=gamma)
-        if self.is_sparse:
-            o = self.outcomes
-            fields["outcomes"] = o._replace(probability=convert(o.probability), reward=convert(o.reward))
-        else:
-            fields["_by_successor"] = tuple(map(convert, self._by_successor))
-        return fields
+    def converted(self, arithmetic: Arithmetic) -> "MDP":
+        """With each number in that arithmetic. From floats, go through `to_exact` first."""
+        storage = self.storage.map_numbers(arithmetic.array, arithmetic.array)
+        gamma, start = arithmetic.discount(self.gamma), arithmetic.array(self.start)
+        return MDP.from_storage(storage, gamma, start, self.available, self.names)
 
     @cached_property
     def rounded(self) -> "MDP":
         """The nearest float MDP, for a guess that is then checked exactly. Others call `to_float`."""
-        return MDP.unchecked(**self._converted(approximate, float_discount(self.gamma))) if self.is_exact else self
-
-    @cached_property
-    def rounded_moves(self) -> "MDP":
-        """`rounded` without the rewards, which may be too large for floats."""
-        return self.replace(rewards=np.zeros(self.rewards.shape)).rounded if self.is_exact else self
+        return self if self.arithmetic is FLOATS else self.converted(FLOATS)
 
     def to_float(self) -> "MDP":
         permit_rounding()
@@ -288,36 +217,23 @@ class MDP(Displayed):
         """Each float becomes the simple fraction that it rounds, or else its decimal. Rows then sum to 1."""
         if self.is_exact:
             return self
-        if not (self.is_sparse or self.batch_shape):  # As a table, so that its zeros cost nothing.
-            table = {name: x for name, x in self._fields().items() if name not in ("transitions", "_by_successor")}
-            return MDP.unchecked(**table, outcomes=self.outcomes, is_sparse=True).to_exact()
-        fields = self._converted(simplest, exact_discount(self.gamma))
-        fields["start"] = validation.start_array(fields["start"], self.start.shape, self.states, True)
-        names = validation.Names(self.states, self.actions)
-        if self.is_sparse:
-            return MDP.unchecked(**fields | validation.summarise(fields["outcomes"], self.available, names))
-        rows, ends, paid = fields["transitions"], fields["ends"], fields["rewards"]
-        if self._by_successor:
-            ending, paid = fields["_by_successor"]
-            rows = rows + ending if ending.shape == rows.shape else rows
-            ends = ending / np.where(rows > 0, rows, 1) if ending.shape == rows.shape else ends
-            paid = paid if paid.shape[-1] > 1 else paid[..., 0]
-        return MDP(rows, paid, fields["gamma"], fields["start"], ends=ends, available=self.available, **names._asdict())
+        storage = (
+            self.storage if self.batch_shape else Sparse(self.outcomes, self.ends, self.rewards)
+        )  # Skip the zeros.
+        start = validation.start_array(simplest(self.start), self.start.shape, self.states, RATIONALS)
+        exact = storage.map_numbers(simplest, simplest).normalised()
+        return MDP.from_storage(exact, RATIONALS.discount(self.gamma), start, self.available, self.names)
 
     def __repr__(self) -> str:
         batch = f"batch={self.batch_shape}, " if self.batch_shape else ""
-        kind = "exact" if self.is_exact else "float"
-        return f"MDP({batch}states={self.n_states}, actions={self.n_actions}, gamma={self.gamma}, {kind})"
+        size = f"states={self.n_states}, actions={self.n_actions}"
+        return f"MDP({batch}{size}, gamma={self.gamma}, {self.arithmetic.name})"
 
 
 def require_mdp(given: MDP) -> MDP:
     if not isinstance(given, MDP):
         raise InputError(f"expected an MDP, got {given!r:.60}. Build one with MDP(...), or read one with load(...)")
     return given
-
-
-def _restore(fields: dict[str, Any]) -> MDP:
-    return MDP.unchecked(**fields)
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import validation
-from .arrays import Array, is_exact, numeric
+from .arithmetic import FLOATS, RATIONALS, Array, arithmetic_of, numeric
 from .errors import InputError, unknown
 from .mdp import MDP
-from .outcomes import Outcomes, collect
+from .storage import Outcomes, collect
 
 MAX_PAIRS = 20_000_000  # States times distinct action names: the size of a Q table.
 
@@ -46,7 +46,7 @@ def from_rows(
         raise InputError("there are no transitions")
     source, action, successor, probability, reward, ends = zip(*table)
     names = validation.Names(tuple(dict.fromkeys([*states, *source])), tuple(dict.fromkeys([*actions, *action])))
-    n_states, n_actions = map(len, names)
+    n_states, n_actions, arithmetic = len(names.states), len(names.actions), RATIONALS if exact else FLOATS
     refuse_many_pairs(n_states, n_actions)
     terminals = tuple(name for name in dict.fromkeys(terminal) if name not in names.states)
     state_index = {name: i for i, name in enumerate([*names.states, *terminals])}
@@ -68,25 +68,20 @@ def from_rows(
         offered.size,
         pair,
         target,
-        numeric(np.array(probability, object), "probabilities", exact),
-        numeric(np.array(reward, object), "rewards", exact),
+        numeric(np.array(probability, object), "probabilities", arithmetic),
+        numeric(np.array(reward, object), "rewards", arithmetic),
         np.array(ends, bool) | (target >= n_states),
     )
-    return from_outcomes(outcomes, offered, names, gamma, start, terminals)
+    return from_outcomes(outcomes, offered, names._replace(terminals=terminals), gamma, start)
 
 
-def from_outcomes(
-    outcomes: Outcomes, offered: Array, names: validation.Names, gamma: Any, start: Any, terminals: tuple[str, ...] = ()
-) -> MDP:
-    """The MDP that is stored as these outcomes, and has their number type."""
-    exact = is_exact(outcomes.probability)
-    return MDP.unchecked(
-        **validation.summarise(outcomes, validation.availability(offered, offered.shape, names), names),
-        gamma=validation.discount(gamma, exact),
-        start=validation.start_array(start, offered.shape[:1], names.states, exact),
-        terminals=terminals,
-        **names._asdict(),
-    )
+def from_outcomes(outcomes: Outcomes, offered: Array, names: validation.Names, gamma: Any, start: Any) -> MDP:
+    """The MDP that is stored as these outcomes, and has their arithmetic."""
+    arithmetic, offered = arithmetic_of(outcomes.probability), validation.availability(offered, offered.shape, names)
+    storage = validation.sparse_storage(outcomes, offered, names)
+    gamma = validation.discount(gamma, arithmetic)
+    start = validation.start_array(start, offered.shape[:1], names.states, arithmetic)
+    return MDP.from_storage(storage, gamma, start, offered, names)
 
 
 def refuse_many_pairs(n_states: int, n_actions: int) -> None:

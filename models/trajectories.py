@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, Number
-from .bellman import checked_horizon
+from .arithmetic import Array, Scalar
 from .errors import InputError, Undefined
 from .mdp import MDP
-from .policies import checked_policy
-from .values import in_common_type
+from .policies import checked_policy, in_common_type
+from .solvers.bellman import checked_horizon
 
 MAX_PATHS = 200_000
 COUNTLESS = 10**15  # Counting stops here, while floats still hold whole numbers.
@@ -19,7 +18,7 @@ COUNTLESS = 10**15  # Counting stops here, while floats still hold whole numbers
 class Path(NamedTuple):
     """One episode. Each array has an entry for each step."""
 
-    probability: Number
+    probability: Scalar
     states: Array
     actions: Array
     rewards: Array  # Each outcome's own, not the mean.

@@ -1,35 +1,37 @@
 """Checks on the parts of an MDP. Each returns the part in its stored form, or names what is wrong."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .arrays import (
+from .arithmetic import (
+    FLOATS,
+    Arithmetic,
     Array,
-    Number,
-    Place,
-    distributions,
-    exact,
-    is_exact,
+    Scalar,
+    approximate,
+    arithmetic_of,
     like,
     numeric,
-    refuse,
-    refuse_negative,
-    refuse_unnormalised,
     row_sums,
     scatter_sum,
     zeros,
 )
-from .discounts import exact_discount, float_discount
 from .errors import InputError, unknown
-from .outcomes import Outcomes, mean_rewards
+from .storage import Outcomes, Sparse
+
+Place: TypeAlias = Callable[[tuple[int, ...]], str]  # Names a position in an array, for an error.
+
+ROW_TOLERANCE = 1e-5  # A row of probabilities this near to 1 is renormalised, so that 0.333333 can be a third.
 
 
 class Names(NamedTuple):
     states: tuple[str, ...]
     actions: tuple[str, ...]
+    terminals: tuple[str, ...] = ()
 
     def at_state(self, index: tuple[int, ...]) -> str:
         *batch, state = index
@@ -42,11 +44,43 @@ class Names(NamedTuple):
         return self.at_pair(index[:-1])
 
 
-def holds_fractions(x: Any) -> bool:
-    try:
-        return any(map(is_exact, x.values())) if isinstance(x, Mapping) else is_exact(x)
-    except ValueError:  # A ragged list, which `numeric` then reports by name.
-        return False
+def refuse(bad: Any, place: Place, fault: str, values: Array | None = None) -> None:
+    """Raise at the first position where `bad` holds. `fault` may show the value there as {}."""
+    if np.any(bad):
+        index = tuple(int(i) for i in np.argwhere(np.asarray(bad))[0])
+        shown = None if values is None else f"{float(approximate(values[index])):.10g}"
+        raise InputError(f"{place(index)}: {fault.format(shown)}")
+
+
+def refuse_negative(probabilities: Array, place: Place) -> None:
+    if probabilities.size and not probabilities.min() >= 0:
+        refuse(~(probabilities >= 0), place, "{} is not a probability", probabilities)
+
+
+def refuse_unnormalised(totals: Array, place: Place, hint: str = "") -> bool:
+    """Check that each total is near 1, and say whether any needs renormalising."""
+    gaps = np.asarray(abs(totals - 1))
+    worst = gaps.max(initial=0)
+    if not worst <= ROW_TOLERANCE:
+        refuse(~(gaps <= ROW_TOLERANCE), place, "the probabilities sum to {}, not 1" + hint, totals)
+    return bool(worst > (1e-15 if arithmetic_of(totals).rounds else 0))
+
+
+def distributions(rows: Array, place: Place) -> Array:
+    """`rows`, checked to be probabilities over the last axis, and renormalised."""
+    refuse_negative(rows, lambda index: place(index[:-1]))
+    totals = row_sums(rows)
+    return rows / totals[..., None] if refuse_unnormalised(totals, place) else rows
+
+
+def arithmetic_for(*parts: Any) -> Arithmetic:
+    """The arithmetic of an MDP with these parts."""
+    for part in parts:
+        with suppress(ValueError):  # A ragged list, which `numeric` then reports by name.
+            values = part.values() if isinstance(part, Mapping) else () if part is None else [part]
+            if (arithmetic := arithmetic_of(*values)) is not FLOATS:
+                return arithmetic
+    return FLOATS
 
 
 def labels(kind: str, given: Sequence[object] | None, default: tuple[str, ...]) -> tuple[str, ...]:
@@ -60,16 +94,13 @@ def labels(kind: str, given: Sequence[object] | None, default: tuple[str, ...]) 
     return names
 
 
-def discount(gamma: Any, as_exact: bool, name: str = "gamma") -> Number:
-    value = numeric(gamma, name, holds_fractions(gamma))
-    if value.ndim:
+def discount(gamma: Any, arithmetic: Arithmetic, name: str = "gamma") -> Scalar:
+    value = gamma if isinstance(gamma, np.float64) else numeric(gamma, name)[()]
+    if isinstance(value, np.ndarray):
         raise InputError(f"{name} must be one number, also for a batch; got shape {value.shape}")
-    if not 0 <= value[()] <= 1:
+    if not 0 <= value <= 1:
         raise InputError(f"{name} must lie in [0, 1]; got {gamma}")
-    number: Number = gamma if isinstance(gamma, np.float64) else value[()]
-    if as_exact:
-        return exact_discount(number) if isinstance(gamma, np.float64) else exact(gamma)[()]
-    return float_discount(number) if is_exact(number) else number
+    return arithmetic.discount(value)
 
 
 def spread(x: Array, shape: tuple[int, ...], axes: int, name: str) -> Array:
@@ -82,8 +113,8 @@ def spread(x: Array, shape: tuple[int, ...], axes: int, name: str) -> Array:
     raise InputError(f"{name} has shape {x.shape}, but this MDP needs {shape}")
 
 
-def transition_array(transitions: Any, as_exact: bool, shape: tuple[int, ...] | None = None) -> Array:
-    rows = numeric(transitions, "transitions", as_exact)
+def transition_array(transitions: Any, arithmetic: Arithmetic, shape: tuple[int, ...] | None = None) -> Array:
+    rows = numeric(transitions, "transitions", arithmetic)
     if rows.ndim < 3 or rows.shape[-1] != rows.shape[-3] or 0 in rows.shape[-3:]:
         raise InputError(f"transitions must have shape [..., states, actions, states]; got {rows.shape}")
     return rows if shape is None else spread(rows, shape, 3, "transitions")
@@ -92,7 +123,7 @@ def transition_array(transitions: Any, as_exact: bool, shape: tuple[int, ...] | 
 def availability(available: Any, shape: tuple[int, ...], names: Names) -> Array:
     if available is None:
         return np.ones(shape, bool)
-    offered = spread(numeric(available, "available", False), shape, 2, "available").astype(bool)
+    offered = spread(numeric(available, "available", FLOATS), shape, 2, "available").astype(bool)
     refuse(~offered.any(-1), names.at_state, "it offers no action; to end there, mark the way in with ends=")
     return offered
 
@@ -114,7 +145,7 @@ def dynamics(rows: Array, ends: Any, offered: Array, names: Names) -> tuple[Arra
     totals = row_sums(going_on)
     ending = zeros((*offered.shape, 1), rows)
     if ends is not None:
-        chance = numeric(ends, "ends", is_exact(rows))
+        chance = numeric(ends, "ends", arithmetic_of(rows))
         by_successor = chance.ndim == rows.ndim
         chance = spread(chance, rows.shape, 3, "ends") if by_successor else spread(chance, offered.shape, 2, "ends")
         chance = _only_offered(chance if by_successor else chance[..., None], offered)
@@ -138,7 +169,7 @@ def dynamics(rows: Array, ends: Any, offered: Array, names: Names) -> tuple[Arra
 
 def reward_array(rewards: Any, rows: Array, offered: Array, names: Names, by_successor: bool = True) -> Array:
     """[..., S, A, S], or [..., S, A, 1] for one reward a pair."""
-    paid = numeric(rewards, "rewards", is_exact(rows))
+    paid = numeric(rewards, "rewards", arithmetic_of(rows))
     if by_successor and paid.ndim == rows.ndim:
         paid = spread(paid, rows.shape, 3, "rewards")
     else:
@@ -149,11 +180,11 @@ def reward_array(rewards: Any, rows: Array, offered: Array, names: Names, by_suc
 
 
 def _refuse_infinite(rewards: Array, place: Place) -> None:
-    if not is_exact(rewards):
+    if arithmetic_of(rewards) is FLOATS:
         refuse(~np.isfinite(rewards), place, "the reward is {}; to rule an action out, use available=", rewards)
 
 
-def start_array(start: Any, shape: tuple[int, ...], states: tuple[str, ...], as_exact: bool) -> Array:
+def start_array(start: Any, shape: tuple[int, ...], states: tuple[str, ...], arithmetic: Arithmetic) -> Array:
     """From an array, a state's name or index, or {name: probability}."""
     if isinstance(start, int | np.integer):
         if not 0 <= start < len(states):
@@ -166,28 +197,19 @@ def start_array(start: Any, shape: tuple[int, ...], states: tuple[str, ...], as_
         if strangers := sorted(chances.keys() - set(states)):
             raise unknown("start state", strangers[0], states)
         start = [chances.get(name, 0) for name in states]
-    chances_array = spread(numeric(start, "start", as_exact), shape, 1, "start")
+    chances_array = spread(numeric(start, "start", arithmetic), shape, 1, "start")
     return distributions(chances_array, lambda index: f"start {list(index) or ''}".strip()).copy()
 
 
-def summarise(outcomes: Outcomes, offered: Array, names: Names) -> dict[str, Any]:
-    """The fields of an MDP that follow from its outcomes, which are checked and renormalised."""
+def sparse_storage(outcomes: Outcomes, offered: Array, names: Names) -> Sparse:
+    """From outcomes, which are checked and renormalised."""
 
     def place(index: tuple[int, ...]) -> str:
         return names.at_pair(divmod(int(outcomes.pair[index[0]]), len(names.actions)))
 
-    def by_pair(values: Array, where: Array | slice = slice(None)) -> Array:
-        return scatter_sum(outcomes.pair[where], values[where], offered.size).reshape(offered.shape)
-
     refuse_negative(outcomes.probability, place)
     _refuse_infinite(outcomes.reward, place)
-    totals = np.where(offered, by_pair(outcomes.probability), like(1, outcomes.probability))
-    if refuse_unnormalised(totals, names.at_pair):
+    totals = scatter_sum(outcomes.pair, outcomes.probability, offered.size).reshape(offered.shape)
+    if refuse_unnormalised(np.where(offered, totals, like(1, totals)), names.at_pair):
         outcomes = outcomes._replace(probability=outcomes.probability / totals.ravel()[outcomes.pair])
-    return {
-        "outcomes": outcomes,
-        "is_sparse": True,
-        "available": offered,
-        "rewards": mean_rewards(outcomes, offered.size).reshape(offered.shape),
-        "ends": by_pair(outcomes.probability, outcomes.ends),
-    }
+    return Sparse.from_outcomes(outcomes, offered.shape)

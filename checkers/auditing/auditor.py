@@ -11,10 +11,11 @@ import numpy as np
 
 from ...models import Array, InputError, to_rows
 from ...models.agents import GRADIENT_AGENTS, Coach, GradientAgent
-from ...models.bellman import checked_horizon
+from ...models.agents.feedback import FEEDBACKS
+from ...models.arithmetic import RATIONALS
 from ...models.errors import unknown
-from ...models.feedback import FEEDBACKS
 from ...models.files import parse_number
+from ...models.solvers.bellman import checked_horizon
 from ...models.validation import discount
 from ..userfiles import is_user_target, load_function
 from .agents import AgentRule
@@ -73,7 +74,7 @@ def audit(
         raise InputError(f"the tolerance must lie between 0 and 1; got {tolerance}")
     if policy is not None and mdp is None:
         raise InputError("a policy needs its MDP: give --mdp too")
-    gamma = None if gamma is None else discount(parse_number(gamma, "gamma"), True)
+    gamma = None if gamma is None else discount(parse_number(gamma, "gamma"), RATIONALS)
     horizon = None if horizon is None else checked_horizon(horizon)
     given = None if mdp is None else given_case(mdp, policy, gamma, horizon, feedback)
 
@@ -137,7 +138,7 @@ def _rule(rule: Any, lam: Any) -> tuple[Rule, str]:
     if isinstance(rule, Coach):
         rule = replace(rule, lam=parse_number(rule.lam if lam is None else lam, "lambda"))
     elif lam is not None:  # The other agents have no λ, but one command line should serve for all.
-        discount(parse_number(lam, "lambda"), True, "lambda")
+        discount(parse_number(lam, "lambda"), RATIONALS, "lambda")
     if isinstance(rule, GradientAgent):
         rule = AgentRule(rule)
     if not callable(rule):

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...models import MDP, Array, InputError, Softmax, load, uniform
-from ...models.arrays import like
-from ...models.policies import checked_policy
-from ...models.values import in_common_type
+from ...models.arithmetic import like
+from ...models.policies import checked_policy, in_common_type
 from .probes import Probe
 from .rollouts import as_floats
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from ...models import MDP, Array, Softmax, evaluate, policy_gradient
 from ...models.agents import weighted_update
-from ...models.bellman import discounted_occupancies, visitation
-from ...models.feedback import feedback_mdp
-from ...models.gradient import sum_of_scores
+from ...models.agents.feedback import feedback_mdp
+from ...models.solvers.bellman import discounted_occupancies, visitation
+from ...models.solvers.gradient import sum_of_scores
 
 SCENARIOS = {  # Each with its numbers of whole episodes.
     "episode": (1,),

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...models import MDP, Array
-from ...models.arrays import frozen
 from ...models.display import Displayed
+from ...models.storage import frozen
 from .probes import Probe
 from .vectors import angle, in_units, largest_entry
 

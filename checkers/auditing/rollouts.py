@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...models import MDP, Array, InputError, Undefined, approximate
-from ...models.arrays import like, one_hot, zeros
-from ...models.bellman import truncated_action_values
+from ...models.arithmetic import like, one_hot, zeros
+from ...models.solvers.bellman import truncated_action_values
 from ...models.trajectories import COUNTLESS, Path, count_paths, paths
 from .probes import TIME_LIMITED, Probe
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...models import Array, approximate
-from ...models.arrays import Number, is_exact
+from ...models.arithmetic import Scalar, is_exact
 
 
 def norm(x: Array) -> Any:
@@ -15,11 +15,11 @@ def norm(x: Array) -> Any:
     return largest[..., 0] * np.linalg.norm(x / np.where(largest > 0, largest, 1), axis=-1)
 
 
-def largest_entry(*vectors: Array) -> Number:
+def largest_entry(*vectors: Array) -> Scalar:
     return max(abs(x).max() for x in vectors)
 
 
-def in_units(x: Array, unit: Number) -> Array:
+def in_units(x: Array, unit: Scalar) -> Array:
     """x / unit as flat floats, divided before it is rounded. A unit of 0 counts as 1."""
     return approximate(x / (unit or 1)).ravel()
 
@@ -42,7 +42,7 @@ def disagreement(x: Array, y: Array) -> Array:
     return abs(in_units(x, unit) - in_units(y, unit)) + abs(direction(x) - direction(y))
 
 
-def decimal(x: Number, digits: int) -> str:
+def decimal(x: Scalar, digits: int) -> str:
     """A float or a fraction of any size, to that many significant digits."""
     if is_exact(x) and x and not 1e-300 < abs(x) < 1e300:
         rounding = Context(prec=digits)

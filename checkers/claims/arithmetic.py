@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...models import MDP, Rational, Softmax, linear_solve
-from ...models.rational import noted
+from ...models.arithmetic.rational import noted
 from .constants import WHOLE_ARRAYS, Reading
 from .obstacles import Advice, Origin, Rounded
 

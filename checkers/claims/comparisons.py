@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arrays import Array, is_exact
+from ...models.arithmetic import Array, is_exact
+from ...models.arithmetic.rational import current_run
 from ...models.errors import InputError
-from ...models.rational import current_run
 
 NEGATED = {"≤": ">", "<": "≥", "=": "≠"}
 HOLDS = {"≤": operator.le, "<": operator.lt, "=": operator.eq}

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...models import MDP, Rational
-from ...models.arrays import Array, row_sums
+from ...models.arithmetic import Array, row_sums
 from ...models.generators import ENDINGS, SHAPES, family_kinds, random_flow, random_rewards
+from ...models.storage import Dense
 from .inputs import Input
 from .spaces import Box, Simplex, Space, shape_of
 
@@ -106,14 +107,9 @@ class Domain:
             available = cases[AVAILABLE] > 0
             available[..., 0] |= ~available.any(-1)
             flow, rewards = flow * available[..., None], rewards * available
-        mdp = MDP.unchecked(
-            transitions=flow[..., : rewards.shape[-2]].copy(),
-            ends=flow[..., -1].copy() if self.may_end else 0 * abs(rewards),
-            rewards=rewards.copy(),
-            start=cases[START].copy(),
-            gamma=cases[GAMMA][0],
-            available=available,
-        )
+        ends = flow[..., -1].copy() if self.may_end else 0 * abs(rewards)
+        storage = Dense(flow[..., : rewards.shape[-2]].copy(), ends, rewards.copy())
+        mdp = MDP.from_storage(storage, cases[GAMMA][0], cases[START].copy(), available)
         return mdp, [kind.build(cases[name], mdp) for name, kind in self.inputs.items()]
 
     def in_family(self, mdp: MDP) -> Array:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...models import Rational
-from ...models.rational import ExactRun, noted
+from ...models.arithmetic.rational import ExactRun, noted
 from . import arithmetic
 from .arithmetic import COMPUTED, PLAIN, call_library, without_floats
 from .claim import Claim

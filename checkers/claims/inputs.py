@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from ...models import MDP, InputError, Rational
-from ...models.arrays import Array, like, numeric, row_sums
+from ...models.arithmetic import RATIONALS, Array, like, numeric, row_sums
 from ...models.generators import normalised
 from .spaces import Box, Simplex, Space
 
 
 def bounds(name: str, given: Any) -> tuple[Rational, Rational]:
     """One number, or (low, high), as a closed range."""
-    values = numeric(given, name, as_exact=True).ravel()
+    values = numeric(given, name, RATIONALS).ravel()
     if len(values) not in (1, 2) or values[0] > values[-1]:
         raise InputError(f"{name} must be one number or (low, high); got {given!r}")
     return values[0], values[-1]

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...models import MDP, InputError, Undefined, UserCodeError, approximate, exact
-from ...models.arrays import Array
+from ...models.arithmetic import Array
+from ...models.arithmetic.rational import ExactRun, OverBudget, exact_run
 from ...models.display import Displayed
-from ...models.rational import ExactRun, OverBudget, exact_run
 from .arithmetic import ByZero, without_floats
 from .claim import Claim
 from .comparisons import HOLDS, TOLERANCE, Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
@@ -80,10 +80,7 @@ def one(value: Any, index: int) -> Any:
 
 
 def _batch_of_one(value: Any) -> Any:
-    if not isinstance(value, MDP):
-        return np.asarray(value)[None].copy()
-    parts = {name: getattr(value, name)[None] for name in ("transitions", "ends", "rewards", "start", "available")}
-    return MDP.unchecked(**parts, gamma=value.gamma, states=value.states, actions=value.actions)
+    return value.map_arrays(lambda x: x[None]) if isinstance(value, MDP) else np.asarray(value)[None].copy()
 
 
 def _own_copy(value: Any) -> Any:

@@ -6,7 +6,7 @@ from traceback import walk_tb
 from typing import NamedTuple
 
 from ...models import Inexact, Undefined
-from ...models.rational import OverBudget
+from ...models.arithmetic.rational import OverBudget
 from .claim import Claim
 from .sources import is_library
 

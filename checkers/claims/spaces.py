@@ -12,9 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...models.arrays import Array, Number, approximate, exact, simplest
+from ...models.arithmetic import Array, Rational, Scalar, approximate, exact, simplest
 from ...models.generators import normalised, random_numbers, random_weights
-from ...models.rational import Rational
 
 GRIDS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 50, 100, 200, 500, 1_000, 10_000, 10**6, 10**9)
 
@@ -38,8 +37,8 @@ def _each(condition: Array) -> Array:
 @dataclass(frozen=True)
 class Box:
     axes: str
-    low: Number
-    high: Number
+    low: Scalar
+    high: Scalar
     integer: bool = False
 
     def draw(self, rng: np.random.Generator, shape: Shape) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...models import MDP, Array, InputError, evaluate, solve, uniform
 from ...models.agents import Agent, Coach, ECoach, QLearning, Tamer, Training, grid, train
-from ...models.feedback import FEEDBACKS, feedback_mdp
+from ...models.agents.feedback import FEEDBACKS, feedback_mdp
 from .common import (
     CONFIDENCE,
     REPORTED,

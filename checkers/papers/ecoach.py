@@ -6,7 +6,7 @@ import numpy as np
 
 from ...models import MDP, Array, Softmax, evaluate, policy_gradient, uniform
 from ...models.agents import Coach, ECoach, enumerated_move, enumerated_update, episode_update, expected_update
-from ...models.arrays import like
+from ...models.arithmetic import like
 from ...models.trajectories import count_paths, paths
 from ..claims.claim import claim
 from ..claims.comparisons import assume, at_most, equal, less_than

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...models import MDP
 from ...models.agents import QLearning
-from ...models.feedback import feedback_table
+from ...models.agents.feedback import feedback_table
 from ...models.policies import greedy
 from ..claims.claim import claim
 from ..claims.comparisons import assume, equal

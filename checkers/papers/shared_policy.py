@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...models import MDP, Array, Softmax
-from ...models.arrays import like
+from ...models.arithmetic import like
 
 
 def coin(mdp: MDP, p: Any) -> Array:

@@ -8,7 +8,7 @@ from ...models import MDP, Array
 from ...models.agents import TLearning
 from ...models.agents.base import Rule
 from ...models.agents.tlearning import localities, true_model
-from ...models.arrays import zeros
+from ...models.arithmetic import zeros
 
 
 def deterministic_steps(mdp: MDP) -> Iterator[tuple[int, int, int, bool]]:

@@ -7,8 +7,8 @@ import numpy as np
 from ...models import MDP, Array, evaluate, figure2, solve, uniform
 from ...models.agents import FeatureTamer, Tamer
 from ...models.agents.feature_tamer import mean_next_features, predicted
-from ...models.arrays import like, zeros
-from ...models.feedback import feedback_table
+from ...models.agents.feedback import feedback_table
+from ...models.arithmetic import like, zeros
 from ...models.policies import greedy
 from ..claims.claim import claim
 from ..claims.comparisons import assume, at_least, at_most, equal, less_than

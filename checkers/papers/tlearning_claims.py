@@ -7,7 +7,7 @@ import numpy as np
 from ...models import MDP, Array, evaluate, solve, uniform
 from ...models.agents import TLearning
 from ...models.agents.tlearning import localities, to_frequencies, true_model
-from ...models.arrays import like, zeros
+from ...models.arithmetic import like, zeros
 from ...models.policies import greedy
 from ...models.trajectories import paths
 from ..claims.claim import claim

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.arrays import Array, approximate
-from ...models.compiled import Kernel
+from ...models.arithmetic import Array, approximate
+from ...models.compiled import compiling_after
 from ..claims.claim import Claim
 from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
 from ..claims.domain import FLOW, GAMMA, START, Case, join, take
@@ -97,8 +97,8 @@ def entries_per_case(claim: Claim) -> int:
     return sum(int(np.prod(shape)) for shape in shapes)
 
 
+@compiling_after(0)  # Interpreted code rounds differently, and every worker must round alike.
 def run_round(claim: Claim, plan: Round) -> Tally:
-    Kernel.patience = 0  # Interpreted code rounds differently, and every worker must round alike.
     rng, domain = np.random.default_rng(plan.seed), claim.domain
     size = plan.size or tuple(int(rng.integers(low, high + 1)) for low, high in (domain.states, domain.actions))
     style = rng.random() < 0.7, rng.random() < 0.8

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...models import MDP, InputError, Undefined
-from ...models.arrays import Array
-from ...models.rounding import rough_floats
+from ...models.arithmetic import Array
+from ...models.solvers.rounding import rough_floats
 from ..claims.claim import Claim
 from ..claims.comparisons import SMALL, TOLERANCE, Comparison, Rejected, aligned, noting_hypotheses
 from ..claims.domain import GAMMA, Case
@@ -93,14 +93,15 @@ def _together(claim: Claim, mdps: MDP, inputs: dict[str, Any]) -> Screened:
 
 
 def _one_by_one(claim: Claim, mdps: MDP, inputs: dict[str, Any], gammas: Array, inside: Array) -> Screened:
+    def at_gamma(value: Any, i: int) -> Any:
+        """Unlike a batch, single cases each have their own γ."""
+        return value[i].replace(gamma=gammas[i]) if isinstance(value, MDP) else one(value, i)
+
     shortfall = np.where(inside, 0.0, 1.0)
     rows: list[list[tuple[float, float]]] = [[] for _ in gammas]
     with noting_hypotheses(1, batched=False) as hypotheses:
         for i in np.flatnonzero(inside).tolist():
-            mdp, named = mdps[i], {name: one(value, i) for name, value in inputs.items()}
-            for fresh in (mdp, *named.values()):
-                if type(fresh) is MDP:
-                    vars(fresh)["gamma"] = gammas[i]  # Unlike a batch, single cases each have their own γ.
+            mdp, named = at_gamma(mdps, i), {name: at_gamma(value, i) for name, value in inputs.items()}
             try:
                 returned = call(claim, mdp, named)
             except (Rejected, Undefined):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...models import Rational, approximate
-from ...models.arrays import Array
+from ...models.arithmetic import Array
 from ..claims.claim import Claim
 from ..claims.comparisons import HOLDS, SMALL, TOLERANCE, relative_excess
 from ..claims.domain import AVAILABLE, FLOW, GAMMA, START, Case, Domain, size_of

@@ -40,7 +40,7 @@ def audit(
     from ...checkers.auditing.auditor import load_for_audit
     from ...checkers.auditing.documents import exhibit_to_json, read_policy
     from ...models import InputError
-    from ...models.writing import write_atomically
+    from ...models.files.writing import write_atomically
     from ..audit_text import print_audit
 
     if mdp is None and (policy or start or layout):

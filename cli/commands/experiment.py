@@ -52,7 +52,7 @@ def experiment(
 ) -> None:
     """Run an experiment, say what it shows, and write its picture and data."""
     from ...checkers.experiments import find_experiment
-    from ...models.writing import plain, write_atomically
+    from ...models.files.writing import plain, write_atomically
     from ..destinations import check_experiment_data, check_file
 
     chosen = find_experiment(name)

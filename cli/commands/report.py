@@ -51,7 +51,7 @@ def report(
     """
     from ... import checkers
     from ...models import InputError
-    from ...models.writing import write_atomically
+    from ...models.files.writing import write_atomically
     from ..destinations import check_file, never_read
     from ..report import page
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..arrays import Array, Number, is_exact, like, numeric
+from ..arithmetic import Array, Scalar, like, numeric
 from ..errors import InputError
 from ..mdp import MDP
 
@@ -51,7 +51,7 @@ class Code(NamedTuple):
 
 def check_range(name: str, value: Any, low: float, high: float) -> None:
     with suppress(ValueError):
-        if np.ndim(value) == 0 and low <= numeric(value, name, is_exact(value))[()] <= high:
+        if np.ndim(value) == 0 and low <= numeric(value, name)[()] <= high:
             return
     raise InputError(f"{name} must lie in [{low:,.15g}, {high:,.15g}]; got {value}")
 
@@ -68,12 +68,12 @@ def tables(*shape: int, dtype: Any = float) -> Array:
     return np.zeros(shape, dtype)
 
 
-def setting(value: Number, model: Any) -> Number:
+def setting(value: Scalar, model: Any) -> Scalar:
     """A number, or a string such as "1/3", in the number type of `model`."""
-    return like(numeric(value, "a setting", is_exact(value)), model)[()]
+    return like(numeric(value, "a setting"), model)[()]
 
 
-def as_float(value: Number) -> float:
+def as_float(value: Scalar) -> float:
     return float(setting(value, 0.0))
 
 
@@ -123,9 +123,9 @@ def step_size(schedule: Schedule, n: int) -> float:
 class StepSized(Agent):
     """Step number n has the size alpha / (1 + n/delay)^anneal. An `anneal` in (1/2, 1] meets Robbins–Monro."""
 
-    alpha: Number = 0.1
-    anneal: Number = 0
-    delay: Number = 1
+    alpha: Scalar = 0.1
+    anneal: Scalar = 0
+    delay: Scalar = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()

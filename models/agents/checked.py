@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Kernel, is_own
+from ..compiled import OPTIONS, is_own
 
 LIBRARIES = ("numpy", "numba", "scipy", "random", "math", "cmath", "operator")  # numba has its own code for these.
 
@@ -71,7 +71,7 @@ class CheckedCopy:
         copy = FunctionType(code, scope, None, self._copy(function.__defaults__, names), cells)
         self._parts.append(code)
         # It is recorded before its callees are copied, since one of them may be itself.
-        jit = numba.njit(nogil=True, boundscheck=True, forceinline=is_own(function), **Kernel.options)
+        jit = numba.njit(nogil=True, boundscheck=True, forceinline=is_own(function), **OPTIONS)
         self._copies[function] = jit(copy)
         for name in filter(function.__globals__.__contains__, names):
             scope[name] = self._copy(function.__globals__[name], names)

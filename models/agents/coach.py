@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Number, approximate, is_exact, numeric, zeros
+from ..arithmetic import Array, Scalar, approximate, arithmetic_of, numeric, zeros
 from ..errors import InputError
 from ..mdp import MDP
 from ..policies import Softmax, checked_policy
@@ -20,7 +20,7 @@ from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, 
 
 
 def ecoach_rule(
-    theta: Array, trace: Array, score: Array, f: Number, discount: Number, alpha: Number, lam: Number
+    theta: Array, trace: Array, score: Array, f: Scalar, discount: Scalar, alpha: Scalar, lam: Scalar
 ) -> None:
     for i in range(len(theta)):
         trace[i] += score[i]
@@ -28,7 +28,7 @@ def ecoach_rule(
 
 
 def coach_rule(
-    theta: Array, trace: Array, score: Array, f: Number, discount: Number, alpha: Number, lam: Number
+    theta: Array, trace: Array, score: Array, f: Scalar, discount: Scalar, alpha: Scalar, lam: Scalar
 ) -> None:
     for i in range(len(theta)):
         trace[i] = lam * trace[i] + score[i]
@@ -36,13 +36,13 @@ def coach_rule(
 
 
 def reinforce_rule(
-    theta: Array, trace: Array, score: Array, g: Number, discount: Number, alpha: Number, lam: Number
+    theta: Array, trace: Array, score: Array, g: Scalar, discount: Scalar, alpha: Scalar, lam: Scalar
 ) -> None:
     for i in range(len(theta)):
         theta[i] += alpha * discount * g * score[i]
 
 
-def to_returns(feedback: Array, gamma: Number) -> None:
+def to_returns(feedback: Array, gamma: Scalar) -> None:
     """Replace each f_t by G_t."""
     for t in range(len(feedback) - 2, -1, -1):
         feedback[t] += gamma * feedback[t + 1]
@@ -56,7 +56,7 @@ class GradientAgent(StepSized):
     Of the three rules, only COACH's reads `lam`.
     """
 
-    lam: Number = 1
+    lam: Scalar = 1
     frozen: bool = False
     start: Softmax | None = None
 
@@ -106,7 +106,7 @@ class ECoach(GradientAgent):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Coach(GradientAgent):
     rule: Rule = coach_rule
-    lam: Number = 0.9
+    lam: Scalar = 0.9
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -122,16 +122,16 @@ GRADIENT_AGENTS: dict[str, type[GradientAgent]] = {"e-coach": ECoach, "coach": C
 
 def run_episode(
     agent: GradientAgent,
-    signal: Callable[[int, Array], tuple[Array, Number]],
+    signal: Callable[[int, Array], tuple[Array, Scalar]],
     shape: tuple[int, int],
-    gamma: Number,
-    alpha: Number,
+    gamma: Scalar,
+    alpha: Scalar,
 ) -> Array:
     """The move of θ over `shape` = (steps, D), in γ's number type.
 
     `signal(t, move so far)` gives the score of step t, and its feedback or return.
     """
-    move, trace = zeros((2, shape[1]), np.asarray(gamma, object if is_exact(gamma) else float))
+    move, trace = zeros((2, shape[1]), gamma)
     lam, discount = setting(agent.lam, gamma), gamma**0
     for t in range(shape[0]):
         agent.rule(move, trace, *signal(t, move), discount, alpha, lam)
@@ -139,7 +139,7 @@ def run_episode(
     return move
 
 
-def episode_update(agent: GradientAgent, scores: Any, feedback: Any, gamma: Number) -> Array:
+def episode_update(agent: GradientAgent, scores: Any, feedback: Any, gamma: Scalar) -> Array:
     """What the agent's rule adds to θ over one episode, for each unit of α and with θ frozen.
 
     `scores` is [T, D] and `feedback` [T]. The result is exact if either is.
@@ -147,8 +147,8 @@ def episode_update(agent: GradientAgent, scores: Any, feedback: Any, gamma: Numb
     >>> episode_update(ECoach(), [["1/2"], ["-1/2"], ["1/2"]], [1, 1, 4], "1/2")
     array([1], dtype=object)
     """
-    exactly = is_exact(scores) or is_exact(feedback)
-    scores, signals = numeric(scores, "scores", exactly), numeric(feedback, "feedback", exactly).copy()
+    arithmetic = arithmetic_of(scores, feedback)
+    scores, signals = numeric(scores, "scores", arithmetic), numeric(feedback, "feedback", arithmetic).copy()
     gamma = setting(gamma, scores)
     if scores.ndim != 2 or signals.shape != scores.shape[:1]:
         raise InputError(f"scores must be [steps, D] and feedback [steps]; got {scores.shape} and {signals.shape}")

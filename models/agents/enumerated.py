@@ -5,14 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..arrays import Array, Number, like
-from ..feedback import Feedback, feedback_mdp, feedback_table, is_named
+from ..arithmetic import Array, Scalar, like
 from ..mdp import MDP
-from ..policies import Softmax, checked_policy
+from ..policies import Softmax, checked_policy, in_common_type
 from ..trajectories import Path, paths
-from ..values import in_common_type
 from .base import setting
 from .coach import GradientAgent, episode_update, run_episode, to_returns
+from .feedback import Feedback, feedback_mdp, feedback_table, is_named
 
 Parametric: TypeAlias = Callable[[Array], tuple[Any, Any]]  # θ [D] ↦ π [S, A] and the scores [S, A, D]
 
@@ -56,7 +55,7 @@ def enumerated_move(
         if agent.uses_returns:
             to_returns(signals, mdp.gamma)
 
-        def signal(t: int, move: Array) -> tuple[Array, Number]:
+        def signal(t: int, move: Array) -> tuple[Array, Scalar]:
             nonlocal chance
             pair = path.states[t], path.actions[t]
             table, scores = policy(theta if agent.frozen else theta + move)

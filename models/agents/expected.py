@@ -14,18 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from .. import rounding
-from ..arrays import Array, Number, like, row_sums
-from ..bellman import checked_horizon, discounted_occupancies, stopped_where_settled, visitation
+from ..arithmetic import Array, Scalar, like, linear_solve, row_sums
 from ..errors import InputError, TooCostly, Undefined
-from ..feedback import Feedback, feedback_table, paying
-from ..gradient import policy_gradient, sum_of_scores
-from ..linear import linear_solve
 from ..mdp import MDP
-from ..policies import Softmax, exact_policy
-from ..values import in_common_type
+from ..policies import Softmax, in_common_type
+from ..solvers import finishing, policy_gradient, rounding
+from ..solvers.bellman import checked_horizon, discounted_occupancies, stopped_where_settled, visitation
+from ..solvers.finishing import exact_policy
+from ..solvers.gradient import sum_of_scores
 from .base import as_float, setting
 from .coach import Coach, GradientAgent
+from .feedback import Feedback, feedback_table, paying
 
 MAX_TRACE_ENTRIES = {"exact": 300_000, "float": 40_000_000}  # Of states² × actions, for one MDP.
 
@@ -60,8 +59,8 @@ def weighted_update(
     mdp: MDP,
     softmax: Softmax,
     table: Array,
-    visit_discount: Number,
-    feedback_discount: Number,
+    visit_discount: Scalar,
+    feedback_discount: Scalar,
     horizon: int | None = None,
 ) -> Array:
     """Σ_t visit_discount^t E[score_t · Σ_k feedback_discount^k f_{t+k}], for the feedback `table`."""
@@ -77,7 +76,7 @@ def weighted_update(
 
 
 def trace_update(
-    mdp: MDP, softmax: Softmax, table: Array, discount: Number, decay: Number, horizon: int | None = None
+    mdp: MDP, softmax: Softmax, table: Array, discount: Scalar, decay: Scalar, horizon: int | None = None
 ) -> Array:
     """Σ_t discount^t E[f_t e_t], for the feedback `table` and a trace that decays by `decay`.
 
@@ -88,7 +87,7 @@ def trace_update(
     """
     mdp = paying(in_common_type(mdp, softmax).replace(gamma=discount), table)
     policy = softmax.probabilities(mdp)
-    if mdp.is_exact or rounding.is_rough():
+    if not rounding.is_checked(mdp):
         return softmax.by_parameter(_follow_trace(mdp, policy, decay, horizon))
 
     # These sums can cancel, so in floats they count only where the backward formula, which is checked, agrees.
@@ -102,17 +101,17 @@ def trace_update(
     def compute(exact: MDP, index: rounding.Index) -> Array:
         return _follow_trace(exact, exact_policy(exact, softmax, index, policy.shape), decay, horizon)
 
-    rounding.finish_exactly(mdp, doubtful, compute, update, "the mean update")
+    finishing.finish_exactly(mdp, doubtful, compute, update, "the mean update")
     return softmax.by_parameter(update)
 
 
-def _backward_update(mdp: MDP, softmax: Softmax, decay: Number, horizon: int | None) -> Array:
+def _backward_update(mdp: MDP, softmax: Softmax, decay: Scalar, horizon: int | None) -> Array:
     if as_float(decay) == 1:
         return policy_gradient(mdp, softmax, horizon)
     return weighted_update(mdp, softmax, mdp.rewards, mdp.gamma, mdp.gamma * as_float(decay), horizon)
 
 
-def _follow_trace(mdp: MDP, policy: Array, decay: Number, horizon: int | None) -> Array:
+def _follow_trace(mdp: MDP, policy: Array, decay: Scalar, horizon: int | None) -> Array:
     """`trace_update` for a tabular softmax, with the MDP's γ as the discount and its rewards as the feedback."""
     _refuse_long_traces(mdp)
     c, lam = mdp.gamma, setting(decay, policy)
@@ -147,7 +146,7 @@ def _follow_trace(mdp: MDP, policy: Array, decay: Number, horizon: int | None) -
 
 
 def _refuse_long_traces(mdp: MDP) -> None:
-    kind = "exact" if mdp.is_exact else "float"
+    kind = "float" if mdp.arithmetic.rounds else "exact"
     entries = mdp.n_states**2 * mdp.n_actions
     if entries > MAX_TRACE_ENTRIES[kind]:
         raise TooCostly(

@@ -11,21 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Number, numeric, zeros
+from ..arithmetic import FLOATS, Array, Scalar, numeric, zeros
 from ..errors import InputError
 from ..mdp import MDP
 from .base import Code, Rule, Schedule, Step, StepSized, as_float, step_size, tables
 from .greedy import GreedyAgent, epsilon_greedy, value_tables
 
 
-def predicted(w: Array, before: Array, after: Array) -> Number:
+def predicted(w: Array, before: Array, after: Array) -> Scalar:
     total = 0 * w[0]
     for i in range(len(w)):
         total += w[i] * (after[i] - before[i])
     return total
 
 
-def feature_tamer_rule(w: Array, before: Array, after: Array, f: Number, alpha: Number) -> None:
+def feature_tamer_rule(w: Array, before: Array, after: Array, f: Scalar, alpha: Scalar) -> None:
     """Algorithm 4, on the features of the state and of its successor. Algorithm 3 calls it only where f ≠ 0."""
     if f != 0:
         error = f - predicted(w, before, after)
@@ -71,7 +71,7 @@ class FeatureTamer(StepSized, GreedyAgent):
         places = mdp.n_states + len(mdp.terminals)
         if self.features is None:
             tables(*mdp.rewards.shape, places)  # Refuses a look-ahead table that is too large.
-        features = np.eye(places) if self.features is None else numeric(self.features, "features", False).copy()
+        features = np.eye(places) if self.features is None else numeric(self.features, "features", FLOATS).copy()
         if features.ndim != 2 or len(features) != places or not features.size:
             raise InputError(f"features must be [{places}, D], for the states and terminals; got {features.shape}")
         return Weights(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Number, row_sums
+from ..arithmetic import Array, Scalar, row_sums
 from ..mdp import MDP
 from ..policies import uniform
 from .base import Agent, as_float, check_range, tables
@@ -16,7 +16,7 @@ LOWEST = float(np.finfo(float).min)
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class GreedyAgent(Agent):
-    epsilon: Number = 0.1
+    epsilon: Scalar = 0.1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -33,11 +33,11 @@ class GreedyAgent(Agent):
         return epsilon * uniform(mdp) + (1 - epsilon) * best / row_sums(best)[..., None]
 
 
-def value_tables(mdp: MDP, runs: int, initial: Number = 0) -> Array:
+def value_tables(mdp: MDP, runs: int, initial: Scalar = 0) -> Array:
     return tables(runs, *mdp.rewards.shape) + np.where(mdp.available, as_float(initial), -np.inf)
 
 
-def largest(values: Array) -> Number:
+def largest(values: Array) -> Scalar:
     top = values[0]
     for a in range(1, len(values)):
         top = max(top, values[a])

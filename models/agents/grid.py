@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from ..arithmetic import Rational
 from ..mdp import MDP
-from ..rational import Rational
 from ..tables import Row, from_rows
 from .base import check_count, check_range
 

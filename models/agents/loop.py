@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from ..compiled import Kernel, is_own
+from ..arithmetic import Array
+from ..compiled import CompiledLoop, is_own
 from ..mdp import MDP
 from .base import Code, Rule, Step
 from .checked import CheckedCopy
@@ -140,13 +140,9 @@ def _loop(code: Code) -> Callable[..., None]:
     return advance
 
 
-class _Loop(Kernel):
-    options: Any = Kernel.options | {"_nrt": False}  # Nothing is allocated, so no references need counting.
-
-
 @cache
 def _own_loop(code: Code) -> Callable[..., None]:
-    return _Loop(_loop(code)).compiled
+    return CompiledLoop(_loop(code), _nrt=False).native
 
 
 _checked_loops: dict[Hashable, Callable[..., None]] = {}

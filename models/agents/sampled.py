@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, approximate
-from ..bellman import MAX_HORIZON, checked_horizon, discounted_occupancies
+from ..arithmetic import Array, approximate
 from ..errors import InputError, Undefined
-from ..feedback import Feedback, feedback_table, is_named
 from ..mdp import MDP
 from ..policies import Softmax
+from ..solvers.bellman import MAX_HORIZON, checked_horizon, discounted_occupancies
 from .base import check_count
 from .coach import Coach, GradientAgent
+from .feedback import Feedback, feedback_table, is_named
 from .training import train
 
 NEGLIGIBLE = 1e-12  # With no horizon, episodes are cut off once what is left of them weighs less.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Number
+from ..arithmetic import Array, Scalar
 from ..compiled import is_own
 from ..mdp import MDP
 from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, step_size, tables
@@ -19,13 +19,13 @@ from .greedy import GreedyAgent, epsilon_greedy, largest, value_tables
 
 
 def qlearning_rule(
-    q: Array, s: int, a: int, f: Number, successor: int, ends: bool, gamma: Number, alpha: Number
+    q: Array, s: int, a: int, f: Scalar, successor: int, ends: bool, gamma: Scalar, alpha: Scalar
 ) -> None:
     target = f if ends else f + gamma * largest(q[successor])
     q[s, a] += alpha * (target - q[s, a])
 
 
-def tamer_rule(h: Array, s: int, a: int, f: Number, successor: int, ends: bool, gamma: Number, alpha: Number) -> None:
+def tamer_rule(h: Array, s: int, a: int, f: Scalar, successor: int, ends: bool, gamma: Scalar, alpha: Scalar) -> None:
     if f != 0:
         h[s, a] += alpha * (f - h[s, a])
 
@@ -47,7 +47,7 @@ class Table(NamedTuple):
 class TableAgent(StepSized, GreedyAgent):
     """The step size of each pair anneals by that pair's own visits."""
 
-    initial: Number = 0
+    initial: Scalar = 0
 
     def __post_init__(self) -> None:
         check_range("alpha", self.alpha, 0, 1)  # First, so that an error gives this range and not the wider one.

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Number
+from ..arithmetic import Array, Scalar
 from ..errors import InputError
 from ..mdp import MDP
 from .base import Code, Rule, Step, as_float, check_count, check_range, tables
@@ -24,7 +24,7 @@ SETTLED = 1e-10  # A plan is complete once a sweep moves Q by less than this sha
 FULL = 1_000_000  # The most sweeps that a complete plan takes.
 
 
-def model_rule(row: Array, frequencies: Array, beta: Number) -> None:
+def model_rule(row: Array, frequencies: Array, beta: Scalar) -> None:
     for j in range(len(row)):
         row[j] = beta * row[j] + (1 - beta) * frequencies[j]
 
@@ -34,14 +34,14 @@ def to_frequencies(counts: Array, n: int) -> None:
         counts[j] /= n
 
 
-def total_variation(p: Array, q: Array) -> Number:
+def total_variation(p: Array, q: Array) -> Scalar:
     total = 0 * p[0]
     for j in range(len(p)):
         total += abs(p[j] - q[j])
     return total / 2
 
 
-def backup_rule(q: Array, v: Array, model: Array, rewards: Array, near: Array, gamma: Number) -> Number:
+def backup_rule(q: Array, v: Array, model: Array, rewards: Array, near: Array, gamma: Scalar) -> Scalar:
     """One synchronous sweep over q [S, A], which returns the largest change. v [S] is room to work in.
 
     `near` comes from `localities`. An entry of −∞ marks an action that is not available, and stays.
@@ -115,11 +115,11 @@ class TLearning(GreedyAgent):
     rule: Rule = model_rule
     backup: Rule = backup_rule
     batch: int = 1
-    beta: Number = None
+    beta: Scalar = None
     locality: Callable[[int], Iterable[int]] | None = None
     sweeps: int | None = None
     period: int = 1
-    bonus: Number = 0
+    bonus: Scalar = 0
     learns_reward: bool = False
 
     def __post_init__(self) -> None:

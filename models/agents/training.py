@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..arrays import Array
+from ..arithmetic import Array
 from ..compiled import cores, is_own
 from ..errors import InputError, Undefined
-from ..feedback import Feedback, feedback_table, is_named
 from ..mdp import MDP
 from .base import Agent, check_count, tables
+from .feedback import Feedback, feedback_table, is_named
 from .loop import LENGTH, RETURN, REWARD, beginning, compiled_loop, world
 
 ENDLESS = 2**62

@@ -3,11 +3,12 @@
 import numpy as np
 
 from .. import validation
-from ..arrays import Array, approximate, refuse, scatter_sum
+from ..arithmetic import Array, approximate, scatter_sum
 from ..errors import InputError
 from ..mdp import MDP
-from ..outcomes import collect
+from ..storage import collect
 from ..tables import from_outcomes
+from ..validation import refuse
 from .entries import Entries, dense, entries, is_finite, typed
 from .reading import refuse_many_rows
 
@@ -26,7 +27,7 @@ def build(
     if as_exact or isinstance(transitions, Entries) or np.count_nonzero(transitions) <= SPARSE_SHARE * transitions.size:
         return _as_table(entries(transitions), rewards, ends, offered, names, as_exact)
     rows, paid, ending = (None if x is None else typed(dense(x), False) for x in (transitions, rewards, ends))
-    return MDP(rows, paid, 1, ends=ending, available=offered, **names._asdict())
+    return MDP(rows, paid, 1, ends=ending, available=offered, states=names.states, actions=names.actions)
 
 
 def _as_table(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Set
 from functools import cached_property
 
+from ..arithmetic import Rational
 from ..errors import InputError
-from ..rational import Rational
 from .numbers import parse_number
 from .reading import excerpt
 

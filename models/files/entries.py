@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, approximate, exact, is_exact, simplest
+from ..arithmetic import Array, approximate, exact, is_exact, simplest
 from ..errors import InputError
 from ..tables import MAX_PAIRS
 from .numbers import parse_number

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .. import validation
-from ..arrays import Array
+from ..arithmetic import Array
 from ..errors import InputError, unknown
 from ..tables import refuse_many_pairs
 from .array_mdp import build

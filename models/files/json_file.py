@@ -11,14 +11,14 @@ from typing import Any
 
 import msgspec
 
+from ..arithmetic import Rational
 from ..errors import InputError, unknown
 from ..mdp import MDP
-from ..rational import Rational
 from ..tables import Row, from_rows, to_rows
-from ..writing import write_atomically
 from .names import near_twins
 from .numbers import parse_number
 from .reading import Loaded, excerpt, located, read_bytes, refuse_many_rows
+from .writing import write_atomically
 
 FORMAT = 1
 MAX_NESTING = 32

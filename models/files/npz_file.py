@@ -6,7 +6,7 @@ from zipfile import ZipFile, ZipInfo
 
 from numpy.lib import format as npy
 
-from ..arrays import Array
+from ..arithmetic import Array
 from ..errors import InputError
 from .entries import refuse_large
 from .from_arrays import roles

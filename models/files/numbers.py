@@ -8,8 +8,8 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any
 
+from ..arithmetic import Rational
 from ..errors import InputError
-from ..rational import Rational
 from .reading import excerpt
 
 MAX_DIGITS = 1_000  # In a decimal, and on each side of a fraction.

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, approximate
+from ..arithmetic import Array, approximate
 from ..errors import InputError
 from ..tables import MAX_PAIRS, refuse_many_pairs
 from .entries import Entries, dense, entries, numbers

@@ -11,7 +11,7 @@ from mdpcheck.checkers.experiments.common import band
 from mdpcheck.models import InputError, Softmax, policy_gradient, short_corridor
 from mdpcheck.models.agents import ECoach
 from mdpcheck.models.agents.coach import coach_rule
-from mdpcheck.models.writing import plain
+from mdpcheck.models.files.writing import plain
 
 
 @cache

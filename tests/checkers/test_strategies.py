@@ -16,7 +16,7 @@ before = settings.default
 
 from mdpcheck.checkers.strategies import mdps_with_policies
 from mdpcheck.models import Softmax, approximate, evaluate, policy_gradient, solve
-from mdpcheck.models.compiled import Kernel
+from mdpcheck.models.compiled import deadline_checks
 
 loaded, hurried = set(sys.modules), set()
 patient = settings(derandomize=True, database=None, max_examples=15, suppress_health_check=[HealthCheck.too_slow])
@@ -26,7 +26,7 @@ def check(case):
     mdp, policy = case
     assert (approximate(evaluate(mdp, policy).v - solve(mdp).v) <= 1e-9).all()
     assert abs(approximate(policy_gradient(mdp, Softmax.at(policy)).sum(-1))).max() <= 1e-9
-    hurried.add(Kernel.hurried())
+    hurried.add(deadline_checks[0]())
 
 
 for exact in False, True:
@@ -34,13 +34,13 @@ for exact in False, True:
 assert hurried == {True}
 slow = [name for name in set(sys.modules) - loaded if name.startswith(("numba", "scipy", "sympy"))]
 assert not slow and "numba" not in sys.modules, slow
-assert settings.default is before and not Kernel.hurried()
+assert settings.default is before and not deadline_checks[0]()
 
 
 @settings(patient, deadline=None)
 @given(mdps_with_policies())
 def without_a_deadline(case):
-    assert not Kernel.hurried()
+    assert not deadline_checks[0]()
 
 
 without_a_deadline()

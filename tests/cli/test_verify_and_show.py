@@ -6,8 +6,8 @@ import pytest
 from mdpcheck.checkers import verify
 from mdpcheck.cli.findings_data import markdown_tables
 from mdpcheck.cli.findings_text import print_verdicts
-from mdpcheck.models import rounding
 from mdpcheck.models.agents import coach, feature_tamer, tabular, tlearning
+from mdpcheck.models.solvers import finishing
 
 PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
 OWN = '''
@@ -106,7 +106,7 @@ def swaps_the_weights(row, frequencies, beta):
         (tabular.tamer_rule, lambda h, s, a, f, successor, ends, gamma, alpha: None, "tamer.myopic"),
         (feature_tamer.feature_tamer_rule, learns_from_silence, "tamer.policy-features"),
         (tlearning.model_rule, swaps_the_weights, "tlearning.model-fixed-point"),
-        (rounding.mean_over_start, lambda mdp, v, exactly: v[-1], "tamer.myopic"),
+        (finishing.mean_over_start, lambda mdp, v, exactly: v[-1], "tamer.myopic"),
     ],
 )
 def test_a_planted_fault_exits_1(mdpcheck, monkeypatch, rule, fault, name):

@@ -21,13 +21,13 @@ from mdpcheck.models import (
     policy_gradient,
     random_mdps,
     random_policies,
-    rounding,
     solve,
     uniform,
     worst,
 )
 from mdpcheck.models.agents import Coach, ECoach, expected_update
-from mdpcheck.models.compiled import Kernel
+from mdpcheck.models.compiled import compiling_after
+from mdpcheck.models.solvers import finishing
 
 
 def walk(n, moves, reward):
@@ -126,10 +126,14 @@ def floats_only(monkeypatch):
     monkeypatch.setattr(MDP, "to_exact", None)
 
 
-@pytest.mark.parametrize("patience", [0, math.inf])
-@pytest.mark.usefixtures("floats_only")
-def test_known_answers(patience, monkeypatch):
-    monkeypatch.setattr(Kernel, "patience", patience)
+@pytest.fixture(params=[0, math.inf], ids=["compiled", "interpreted"])
+def either_way(request):
+    with compiling_after(request.param):
+        yield
+
+
+@pytest.mark.usefixtures("floats_only", "either_way")
+def test_known_answers():
     best = solve(from_rows(corridor(18), 1, exact=False))
     assert (best.objective, set(best.optimal_actions.values())) == (pytest.approx(-22.34375), {("right",)})
     for n in 2, 45, 100, 300:
@@ -293,7 +297,7 @@ def test_the_gradient_of_an_endless_task_needs_no_exact_arithmetic_near_one(stat
     ("limit", "cause"), [("MAX_EXACT_WORK", "used up its budget"), ("MAX_EXACT_OUTCOMES", "160 transitions are too")]
 )
 def test_what_exact_arithmetic_cannot_afford_is_refused(limit, cause, monkeypatch):
-    monkeypatch.setattr(rounding, limit, 100)
+    monkeypatch.setattr(finishing, limit, 100)
     mdp = from_rows(corridor(40), 0.5, exact=False)
     with pytest.raises(InputError, match=f"^floats cannot give the gradient to nine digits, and .*{cause}"):
         policy_gradient(mdp, Softmax(np.zeros((40, 2))))

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from mdpcheck.models import Softmax, policy_gradient, random_mdps, solve
-from mdpcheck.models.compiled import Kernel
+from mdpcheck.models.compiled import compiling_after
 
 
-def test_interpreted_floats_agree_with_compiled_ones(monkeypatch):
+def test_interpreted_floats_agree_with_compiled_ones():
     mdps, softmax = random_mdps(3, 9, 2), Softmax(np.linspace(-3, 3, 18).reshape(9, 2) ** 3)
     compiled = solve(mdps).v, policy_gradient(mdps, softmax)
-    monkeypatch.setattr(Kernel, "patience", np.inf)
-    assert solve(mdps).v == pytest.approx(compiled[0])
-    assert policy_gradient(mdps, softmax) == pytest.approx(compiled[1])
+    with compiling_after(np.inf):
+        assert solve(mdps).v == pytest.approx(compiled[0])
+        assert policy_gradient(mdps, softmax) == pytest.approx(compiled[1])
 
 
 def test_it_compiles_where_no_cache_can_be_written(tmp_path):
@@ -26,8 +26,8 @@ def test_it_compiles_where_no_cache_can_be_written(tmp_path):
         "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
     }
     script = (
-        "from mdpcheck.models import *; from mdpcheck.models.policy_iteration import _take_best_actions as k;"
-        "print(solve(figure2().to_float(), 2).objective, k.compiled.stats.cache_path)"
+        "from mdpcheck.models import *; from mdpcheck.models.solvers.objectives import _take_best_actions as k;"
+        "print(solve(figure2().to_float(), 2).objective, k.native.stats.cache_path)"
     )
     done = subprocess.run([sys.executable, "-c", script], env=os.environ | settings, capture_output=True, text=True)
     assert done.stdout.split() == ["10.0", "None"], done.stderr

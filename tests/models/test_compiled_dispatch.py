@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from mdpcheck.models import compiled, exact
-from mdpcheck.models.compiled import Kernel, call_tree, cores, span
-from mdpcheck.models.lu import factor
+from mdpcheck.models.arithmetic.lu import factor
+from mdpcheck.models.compiled import OPTIONS, CompiledLoop, call_tree, compiling_after, cores, span
 
 
 def interpreted(x, *_):
@@ -16,11 +16,11 @@ def interpreted(x, *_):
 
 
 def test_floats_are_compiled_once_patience_runs_out_and_rationals_never():
-    eager, patient = Kernel(interpreted), Kernel(interpreted)
-    eager.compiled = patient.compiled = lambda *_: "compiled"
-    patient.patience = 6
+    eager, patient = CompiledLoop(interpreted), CompiledLoop(interpreted)
+    eager.native = patient.native = lambda *_: "compiled"
+    with compiling_after(6):
+        assert [patient(np.zeros(size)) for size in (2, 3, 1, 0)] == ["interpreted"] * 2 + ["compiled"] * 2
     assert [eager(x, None) for x in (np.zeros(1), exact([0]))] == ["compiled", "interpreted"]
-    assert [patient(np.zeros(size)) for size in (2, 3, 1, 0)] == ["interpreted"] * 2 + ["compiled"] * 2
     assert patient.__name__ == "interpreted"
 
 
@@ -34,16 +34,16 @@ def test_a_large_batch_is_split_between_the_cores(rows, parts, monkeypatch):
 
     monkeypatch.setattr(compiled, "THREADED_ENTRIES", 10)
     monkeypatch.setattr(compiled, "cores", lambda: 3)
-    seen, out, loop = [], np.zeros(len(rows)), Kernel(interpreted)
-    loop.compiled = fill
+    seen, out, loop = [], np.zeros(len(rows)), CompiledLoop(interpreted)
+    loop.native = fill
     loop.over_batch(rows, out, 5)
     assert (sorted(seen), set(out)) == (parts, {5})
 
 
 def test_a_fault_in_another_thread_is_raised(monkeypatch):
     monkeypatch.setattr(compiled, "cores", lambda: 2)
-    loop = Kernel(interpreted)
-    loop.compiled = lambda x: 1 / int(x[-1])
+    loop = CompiledLoop(interpreted)
+    loop.native = lambda x: 1 / int(x[-1])
     with pytest.raises(ZeroDivisionError):
         loop.over_batch(np.arange(compiled.THREADED_ENTRIES + 1.0)[::-1])
 
@@ -72,11 +72,11 @@ def test_an_edit_to_a_callees_file_changes_the_name_in_the_cache(tmp_path, monke
         (file := tmp_path / "helper.py").write_text(text)
         exec(compile("def helper(): return 2", file, "exec"), namespace := {"__name__": "mdpcheck.helper"})
         helper = namespace["helper"]
-        options, function = Kernel(lambda x, k=3: k * helper()).compiled
-        assert (options, function(None), helpers[-1]) == (Kernel.options | {"nogil": True, "cache": True}, 6, helper)
+        options, function = CompiledLoop(lambda x, k=3: k * helper()).native
+        assert (options, function(None), helpers[-1]) == (OPTIONS | {"nogil": True, "cache": True}, 6, helper)
         return function.__qualname__
 
     monkeypatch.setattr(numba, "njit", lambda **options: lambda function: (options, function))
-    monkeypatch.setattr(compiled, "make_callable", (helpers := []).append)
+    monkeypatch.setattr(compiled, "_inline", (helpers := []).append)
     assert cached_name("one") == cached_name("one") != cached_name("two")
     assert len(helpers) == 3

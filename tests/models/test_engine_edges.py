@@ -20,7 +20,6 @@ from mdpcheck.models import (
     greedy,
     linear_solve,
     policy_gradient,
-    policy_iteration,
     random_mdps,
     random_policies,
     solve,
@@ -28,8 +27,9 @@ from mdpcheck.models import (
     uniform,
     worst,
 )
-from mdpcheck.models.arrays import is_exact, simplest
-from mdpcheck.models.bellman import checked_horizon, visitation
+from mdpcheck.models.arithmetic import is_exact, simplest
+from mdpcheck.models.solvers import policy_iteration
+from mdpcheck.models.solvers.bellman import checked_horizon, visitation
 
 P, R = np.full((2, 3, 2), 0.5), np.zeros((2, 3))
 FLOATS = MDP(P, R, 0.5)

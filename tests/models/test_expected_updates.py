@@ -32,7 +32,7 @@ from mdpcheck.models.agents import (
     weighted_update,
 )
 from mdpcheck.models.agents.coach import coach_rule
-from mdpcheck.models.feedback import FEEDBACKS, feedback_mdp, feedback_table
+from mdpcheck.models.agents.feedback import FEEDBACKS, feedback_mdp, feedback_table
 
 fractions = st.sampled_from(["0", "1/3", "1/2", "9/10"])
 agents = st.sampled_from([ECoach(), Reinforce(), Coach(lam=0), Coach(lam="2/3"), Coach(lam=1)])

@@ -99,7 +99,7 @@ def test_endings_follow_the_layout():
 
 def test_a_sparse_array_becomes_a_table():
     mdp = load((np.eye(40, dtype=bool)[None], np.arange(40)), gamma=0.5)
-    assert mdp.is_sparse
+    assert mdp.storage.is_sparse
     assert solve(mdp).v == pytest.approx(2 * np.arange(40))
 
 

@@ -214,4 +214,4 @@ def test_5000_states_with_4_actions_stay_sparse(tmp_path):
     (tmp_path / "m.csv").write_text(HEADER + "".join(rows))
     mdp = load(tmp_path / "m.csv", gamma=0.5)
     assert (mdp.n_states, solve(mdp).objective) == (5000, pytest.approx(-1.5))
-    assert "transitions" not in vars(mdp)
+    assert "transitions" not in vars(mdp.storage)

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from mdpcheck.models import InputError, evaluate, exact, float_chains, from_rows, linear, linear_solve, lu, uniform
+from mdpcheck.models import InputError, evaluate, exact, from_rows, linear_solve, uniform
+from mdpcheck.models.arithmetic import exact_chains, float_chains, lu
 
 SIZE = 200
 
@@ -38,7 +39,7 @@ def test_lu_factors_solve_a_system_and_its_transpose(size):
 def test_only_a_chain_that_mixes_slowly_is_eliminated(chain, gamma, eliminates, stored, monkeypatch):
     eliminate, calls = float_chains._eliminate, []
     monkeypatch.setattr(float_chains, "_eliminate", lambda *system: calls.append(system) or eliminate(*system))
-    solve = float_chains.float_chain_solver(stored(chain), gamma, 1 - gamma * chain.sum(1))
+    solve = float_chains.float_chain_solver(stored(chain), gamma, lambda: np.maximum(1 - chain.sum(1), 0))
     b = 1 + np.sin(np.arange(SIZE))
     x, y = solve(b, False), solve(b, True)
     assert_allclose([b + gamma * chain @ x, b + gamma * y @ chain], [x, y], rtol=1e-14)
@@ -49,7 +50,7 @@ def test_exact_arithmetic_is_limited_by_the_largest_set_of_states_that_reach_eac
     def loop(length):
         return from_rows([(f"s{i}", "a", f"s{(i + 1) % 50 or 50 - length}", 1, 1) for i in range(50)], "1/2")
 
-    monkeypatch.setattr(linear, "MAX_EXACT_UNKNOWNS", 7)
+    monkeypatch.setattr(exact_chains, "MAX_EXACT_UNKNOWNS", 7)
     assert set(evaluate(loop(7), uniform(loop(7))).v) == {2}
     with pytest.raises(InputError, match="^8 states can all reach each other, and exact arithmetic is limited to 7 "):
         evaluate(loop(8), uniform(loop(8)))

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdpcheck.models import Inexact, Rational, Undefined, approximate, exact, linear_solve
-from mdpcheck.models.arrays import simplest
-from mdpcheck.models.rational import OverBudget, exact_run
+from mdpcheck.models.arithmetic import simplest
+from mdpcheck.models.arithmetic.rational import OverBudget, exact_run
 
 fractions = st.fractions(-9, 9, max_denominator=30)
 OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "eq", "ne", "lt", "le", "gt", "ge"]

@@ -37,8 +37,8 @@ from mdpcheck.models.agents import (
 )
 from mdpcheck.models.agents.coach import coach_rule
 from mdpcheck.models.agents.feature_tamer import feature_tamer_rule
+from mdpcheck.models.agents.feedback import FEEDBACKS
 from mdpcheck.models.agents.tabular import qlearning_rule, tamer_rule
-from mdpcheck.models.feedback import FEEDBACKS
 
 EVERY_AGENT = [ECoach(), Coach(frozen=True), Reinforce(), Tamer(), FeatureTamer(), QLearning(), TLearning(bonus=1)]
 

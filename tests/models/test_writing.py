@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mdpcheck.models import InputError, exact
-from mdpcheck.models.writing import plain, write_atomically
+from mdpcheck.models.files.writing import plain, write_atomically
 
 
 def test_plain_gives_what_json_takes():

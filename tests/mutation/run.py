@@ -29,18 +29,18 @@ class Area(NamedTuple):
     budget: float = 4  # A mutant that passes this many seconds' worth of tests has survived.
 
 
-FEEDBACK = "models/feedback.py models/trajectories.py"
+TRAJECTORIES = "models/trajectories.py"
 AREAS = {
     "kernel": Area(
         "proofs/kernel.py proofs/terms.py proofs/smt.py", "consistency kernel traps translation", budget=inf
     ),
     "engine": Area(
-        "models/*.py",
-        "accuracy compiled* engine* errors files_json generators linear mdp public_names rational writing",
-        besides=FEEDBACK,
+        "models/*.py models/arithmetic/*.py models/solvers/*.py",
+        "accuracy arithmetic compiled* engine* errors files_json generators linear mdp public_names rational writing",
+        besides=TRAJECTORIES,
     ),
     "agents": Area(
-        f"models/agents/*.py {FEEDBACK}",
+        f"models/agents/*.py {TRAJECTORIES}",
         "agent_steps expected_updates public_names tlearning_agent training* trajectories",
     ),
     "comparison": Area(

@@ -13,10 +13,9 @@ import numpy as np
 from ....models import MDP, Array, Softmax, evaluate, linear_solve, policy_gradient
 from ....models.agents import Coach, ECoach, Reinforce, enumerated_update, episode_update, expected_update
 from ....models.agents.coach import GradientAgent, to_returns
-from ....models.arrays import Number as Scalar
-from ....models.arrays import like
-from ....models.bellman import discounted_occupancies, truncated_action_values
-from ....models.feedback import feedback_table
+from ....models.agents.feedback import feedback_table
+from ....models.arithmetic import Scalar, like
+from ....models.solvers.bellman import discounted_occupancies, truncated_action_values
 from ....proofs.lemmas import updates
 from ....proofs.papers import gradients, traces
 from ....proofs.vocabulary import L as LAST

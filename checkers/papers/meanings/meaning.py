@@ -93,8 +93,7 @@ def padded(mdp: MDP) -> MDP:
         return mdp
     first = mdp.available.argmax(-1)[:, None]
     pairs = np.arange(mdp.n_states)[:, None], np.where(mdp.available, np.arange(mdp.n_actions), first)
-    copies = {name: getattr(mdp, name)[pairs] for name in ("transitions", "ends", "rewards")}
-    return MDP.unchecked(**copies, start=mdp.start, gamma=mdp.gamma, states=mdp.states, actions=mdp.actions)
+    return MDP.from_storage(mdp.storage.map_arrays(lambda x: x[pairs]), mdp.gamma, mdp.start, names=mdp.names)
 
 
 def symbols_of(mdp: MDP) -> dict[str, Any]:

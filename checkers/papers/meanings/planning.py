@@ -14,8 +14,8 @@ import numpy as np
 from ....models import MDP, Array, evaluate, greedy, solve
 from ....models.agents import TLearning
 from ....models.agents.tlearning import localities, to_frequencies, total_variation, true_model
-from ....models.arrays import Number as Scalar
-from ....models.arrays import like, zeros
+from ....models.arithmetic import Scalar, like, zeros
+from ....models.storage import Dense
 from ...claims.inputs import Distribution, Integer, Number, Perturbed, Policy, Rewards, Table
 from ..steps import backed_up
 from .meaning import Reading, means, padded
@@ -49,8 +49,8 @@ def _fixed_point(mdp: MDP, near: Array | None = None) -> Array:
         return _swept(mdp, solve(mdp).q)
     kept = mdp.transitions * near[:, None]
     dropped = (mdp.transitions - kept).sum(-1)
-    parts = {"transitions": kept, "ends": mdp.ends + dropped, "rewards": mdp.rewards * (1 - dropped)}
-    return _swept(mdp, solve(MDP.unchecked(**parts, start=mdp.start, gamma=mdp.gamma)).q, near)
+    storage = Dense(kept, mdp.ends + dropped, mdp.rewards * (1 - dropped))
+    return _swept(mdp, solve(MDP.from_storage(storage, mdp.gamma, mdp.start)).q, near)
 
 
 def _local(mdp: MDP, near: Array, **tables: Array) -> Reading:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....models import MDP, Array, evaluate, figure2, greedy, solve, worst
-from ....models.feedback import feedback_mdp, feedback_table
+from ....models.agents.feedback import feedback_mdp, feedback_table
 from ...claims.inputs import Policy
 from .meaning import Reading, means, padded, symbols_of
 

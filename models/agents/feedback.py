@@ -10,12 +10,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .arrays import Array
-from .errors import InputError, unknown
-from .mdp import MDP
-from .optimal import solve
-from .policies import checked_policy
-from .values import evaluate
+from ..arithmetic import Array
+from ..errors import InputError, unknown
+from ..mdp import MDP
+from ..policies import checked_policy
+from ..solvers import evaluate, solve
 
 FEEDBACKS = ("reward", "policy", "policy-shifted", "advantage")
 
@@ -30,9 +29,7 @@ def paying(mdp: MDP, table: Any) -> MDP:
     """The MDP with these rewards. A batch of tables makes a batch of one MDP."""
     batch = np.shape(table)[:-2]
     if batch and not mdp.batch_shape:
-        fields = {name: getattr(mdp, name) for name in ("transitions", "ends", "rewards", "start", "available")}
-        repeated = {name: np.broadcast_to(x, batch + x.shape) for name, x in fields.items()}
-        mdp = MDP.unchecked(gamma=mdp.gamma, states=mdp.states, actions=mdp.actions, **repeated)
+        mdp = mdp.map_arrays(lambda x: np.broadcast_to(x, batch + x.shape))
     return mdp.replace(rewards=table)
 
 

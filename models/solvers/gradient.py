@@ -4,7 +4,6 @@
 ∇ρ_H = Σ_{t<H} γ^t E[score(s_t, a_t) Q_{H−t}(s_t, a_t)]
 """
 
-import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial, reduce
@@ -13,13 +12,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from . import rounding
-from .arrays import Array, row_sums
+from ..arithmetic import Array, row_sums
+from ..compiled import compiled, stacked
+from ..errors import InputError, Undefined
+from ..mdp import MDP
+from ..policies import Softmax, in_common_type
+from . import finishing, rounding
 from .bellman import bellman_solution, checked_horizon, discounted_occupancies, truncated_action_values
-from .errors import InputError, Undefined
-from .mdp import MDP
-from .policies import Softmax, exact_policy, logit_gradient
-from .values import in_common_type
+from .finishing import exact_policy
 
 Visits: TypeAlias = Callable[[MDP, Array], Iterable[Array]]  # (mdp, π) ↦ [d], or over a horizon each step's part of d
 Terms: TypeAlias = Callable[[MDP, Array, Array], Iterable[tuple[Array, Array]]]  # (mdp, π, rewards) ↦ pairs (d, Q)
@@ -54,16 +54,16 @@ def sum_of_scores(mdp: MDP, softmax: Softmax, horizon: int | None, visits: Visit
     policy = softmax.probabilities(mdp)
     with np.errstate(all="ignore"):
         result = by_logit(mdp, policy)
-        if mdp.is_exact or (rounding.is_rough() and math.isfinite(result.sum())):
+        if rounding.stands_unchecked(mdp, result):
             return softmax.by_parameter(result)
         doubtful = np.ones(result.shape[:-2], bool) if visits else _is_short(mdp, result, horizon)
-        if doubtful.any():
+        if np.count_nonzero(doubtful):
             part = rounding.select(mdp, doubtful)
-            sizes = terms(part, policy[doubtful], part.reward_sizes)
+            sizes = terms(part, policy[doubtful], part.storage.reward_sizes)
             doubtful[doubtful.copy()] = ~_is_accurate(mdp, policy[doubtful], result[doubtful], sizes)
-        if doubtful.any() and horizon is None:
+        if np.count_nonzero(doubtful) and horizon is None:
             _retry_with_relative_values(mdp, policy, terms, result, doubtful)
-    rounding.finish_exactly(mdp, doubtful, exactly, result, "the gradient")
+    finishing.finish_exactly(mdp, doubtful, exactly, result, "the gradient")
     return softmax.by_parameter(result)
 
 
@@ -80,10 +80,35 @@ def _terms(
     return [(d, bellman_solution(mdp, policy, rewards, visits=False)[1])]
 
 
+def logit_gradient(policy: Array, visits: Array, q: Array) -> Array:
+    """Σ_s visits(s) Σ_a π(a | s) score(s, a) q(s, a), for the tabular softmax that equals `policy`."""
+    batch = policy.shape[:-2]
+    flat = stacked(policy, batch, 2)
+    result = np.empty_like(flat)
+    _logit_gradient.over_batch(flat, stacked(visits, batch, 1), stacked(q, batch, 2), result)
+    return result.reshape(policy.shape)
+
+
+@compiled
+def _logit_gradient(policy: Array, visits: Array, q: Array, out: Array) -> None:
+    """visits·π·(q − Σπq). Centring twice keeps it accurate where one action has nearly all the probability."""
+    cases, states, actions = policy.shape
+    for b in range(cases):
+        for s in range(states):
+            mean = rest = 0 * visits[b, s]
+            for a in range(actions):
+                mean += policy[b, s, a] * q[b, s, a]
+            for a in range(actions):
+                out[b, s, a] = centred = q[b, s, a] - mean
+                rest += policy[b, s, a] * centred
+            for a in range(actions):
+                out[b, s, a] = visits[b, s] * policy[b, s, a] * (out[b, s, a] - rest)
+
+
 def _is_short(mdp: MDP, gradient: Array, horizon: int | None) -> Array:
     """Whether the gradient is short beside the most rounding that it could have."""
     steps = rounding.most_steps(mdp.gamma, horizon)
-    most = 2 * rounding.relative_error(mdp) * mdp.largest_reward * steps * steps
+    most = 2 * rounding.relative_error(mdp) * mdp.storage.largest_reward * steps * steps
     length = np.sqrt(np.einsum("...sa,...sa->...", gradient, gradient))
     return np.array(~((most < rounding.TOLERANCE * length) & (length < np.inf)))
 

@@ -10,8 +10,8 @@ batch of small systems they beat a LAPACK call each.
 
 import math
 
-from .arrays import Array
-from .compiled import span
+from ..compiled import span
+from .protocol import Array
 
 LEAST_PIVOT = 1e-280  # Below this, terms that underflowed could matter, so the results are made NaN.
 

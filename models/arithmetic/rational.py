@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpz
 
-from .errors import Inexact
+from ..errors import Inexact
 
 SHORT_DIGITS = 12  # A float that prints longer than this has been rounded, as 1/3 and √2 are.
 MAX_BITS = 2**20  # Of one numerator or denominator, in an exact run.

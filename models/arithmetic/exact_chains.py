@@ -1,55 +1,18 @@
-"""Linear solves: a general one for either number type, and the exact solve of a Markov chain."""
+"""Solving (I − γP) x = b exactly for one Markov chain, on FLINT."""
 
-from collections.abc import Callable
 from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
 from flint import fmpq_mat
 
-from .arrays import Array, exact, from_flint, is_exact, to_flint
-from .errors import InputError, TooCostly, Undefined
+from ..errors import TooCostly
+from .conversions import from_flint, to_flint
+from .protocol import Array, Solver
 from .rational import current_run
 
-Solver = Callable[[Array, bool], Array]  # (b, transposed) ↦ x
-
 MAX_EXACT_UNKNOWNS = 3_000  # Of states that can all reach each other. Beyond it FLINT needs gigabytes.
-
-
-def linear_solve(matrix: Any, rhs: Any) -> Array:
-    """x with matrix @ x = rhs, exactly if either is exact. `rhs` is [..., N] or [..., N, K].
-
-    >>> linear_solve(np.eye(2) - 0.5 * exact([[0, 1], [1, 0]]), [1, 0])
-    array([4/3, 2/3], dtype=object)
-    """
-    a, b = np.asarray(matrix), np.asarray(rhs)
-    is_vector = b.ndim < a.ndim
-    columns = b[..., None] if is_vector else b
-    try:
-        batch = np.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
-        fits = a.shape[-2] == a.shape[-1] == columns.shape[-2]
-    except (ValueError, IndexError):
-        fits = False
-    if not fits:
-        raise InputError(f"linear_solve needs [..., N, N] with [..., N] or [..., N, K]; got {a.shape} and {b.shape}")
-    try:
-        x = (
-            _solve_exactly(exact(a), exact(columns), batch)
-            if is_exact(a) or is_exact(b)
-            else np.linalg.solve(a, columns)
-        )
-    except (ZeroDivisionError, np.linalg.LinAlgError) as error:
-        raise Undefined(f"the linear system has no single solution: {error}") from None
-    return x[..., 0] if is_vector else x
-
-
-def _solve_exactly(a: Array, b: Array, batch: tuple[int, ...]) -> Array:
-    a, b = (np.broadcast_to(to_flint(x), batch + x.shape[-2:]) for x in (a, b))
-    x = np.empty(b.shape, object)
-    for case in np.ndindex(batch):
-        _charge_solve(len(b[case]), a[case].ravel(), b[case].ravel())
-        x[case] = fmpq_mat(a[case].tolist()).solve(fmpq_mat(b[case].tolist())).tolist()
-    return from_flint(x)
+ONE_BLOCK = 40  # Up to this many states, finding the blocks costs more than it saves.
 
 
 def _longest(numbers: Array) -> int:
@@ -62,7 +25,7 @@ def charge(count: int, numbers: Array) -> None:
         run.spend_on(_longest(numbers), count)
 
 
-def _charge_solve(size: int, entries: Array, rhs: Array) -> None:
+def charge_solve(size: int, entries: Array, rhs: Array) -> None:
     """The answer has about `size` times the digits of an entry, and each word of it costs one pass over the matrix."""
     if run := current_run():
         run.spend(size * len(rhs) * (size * _longest(entries) + _longest(rhs)) // 4_000 + len(entries))
@@ -81,7 +44,7 @@ def flint_column(values: Array) -> fmpq_mat:
 
 
 def _solve_block(rows: Array, columns: Array, weights: Array, b: Array) -> list[Any]:
-    _charge_solve(len(b), weights, b)
+    charge_solve(len(b), weights, b)
     matrix = flint_matrix((len(b), len(b)), rows, columns, weights)
     for k in range(len(b)):
         matrix[k, k] -= 1
@@ -97,7 +60,7 @@ def exact_chain_solver(size: int, rows: Array, columns: Array, weights: Array) -
     def solve(b: Array, transposed: bool) -> Array:
         source, target = (columns, rows) if transposed else (rows, columns)
         x = to_flint(b)
-        if size <= 40:
+        if size <= ONE_BLOCK:
             return from_flint(_solve_block(source, target, weights, x))
         order = np.argsort(source)
         entries = np.split(order, np.searchsorted(source[order], np.arange(1, size)))

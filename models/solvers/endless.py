@@ -1,6 +1,6 @@
-"""Where the total reward is defined at γ = 1.
+"""Episodes that never end, and so where the total reward is defined at γ = 1.
 
-It is when every path either ends, or settles among states where the mean reward is 0 for ever.
+It is defined when every path either ends, or settles among states where the mean reward is 0 for ever.
 These questions concern only which transitions are possible, so they are answered on Boolean arrays.
 """
 
@@ -9,17 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
-from .errors import Undefined
-from .linear import strong_components
-from .mdp import MDP
-from .primitives import expect
-from .validation import Names
+from ..arithmetic import Array
+from ..arithmetic.exact_chains import strong_components
+from ..errors import Undefined
+from ..mdp import MDP
 
 
 def may_enter(mdp: MDP, states: Array) -> Array:
     """[..., S, A]: whether the action can lead into `states`."""
-    return expect(mdp.rounded_moves, states.astype(float)) > 0
+    return mdp.storage.rounded_moves.matrix.expect(states.astype(float)) > 0
 
 
 def _fixed_point(step: Callable[[Array], Array], states: Array) -> Array:
@@ -42,7 +40,7 @@ def name_on_loop(mdp: MDP, taken: Array, trapped: Array) -> str:
     block = strong_components(mdp.n_states, source, target)
     leaves = np.isin(block, block[source[block[source] != block[target]]])
     state = np.flatnonzero(trapped[case] & ~leaves)[0]
-    return Names(mdp.states, mdp.actions).at_state((*map(int, case), state))
+    return mdp.names.at_state((*map(int, case), state))
 
 
 def endless_states(mdp: MDP, policy: Array) -> Array:
@@ -69,7 +67,7 @@ def settled_states(mdp: MDP, policy: Array, rewards: Array) -> Array:
 
 def end_component_actions(mdp: MDP, allowed: Array) -> Array:
     """[S, A]: the allowed actions that a policy of allowed actions can take again and again, for ever."""
-    pair, successor, _ = mdp.going_on
+    pair, successor, _ = mdp.storage.edges
 
     def staying(actions: Array) -> Array:
         taken = actions.flat[pair]
@@ -91,7 +89,7 @@ def safe_actions(mdp: MDP) -> Array:
     idle = _fixed_point(lambda states: (free & ~may_enter(mdp, ~states)).any(-1), free.any(-1))
     choice, done = (free & ~may_enter(mdp, ~idle)).argmax(-1), idle
     while not done.all():
-        nearer = mdp.rounded_moves.ends + expect(mdp.rounded_moves, done.astype(float))
+        nearer = mdp.storage.rounded_moves.ends + mdp.storage.rounded_moves.matrix.expect(done.astype(float))
         joining = (nearer > 0).any(-1) & ~done
         if not joining.any():
             raise Undefined(

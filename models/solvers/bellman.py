@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, like, row_sums, zeros
-from .errors import InputError, Undefined
-from .mdp import MDP
-from .primitives import evaluate_into, expect, push
-from .undiscounted import name_on_loop, settled_states
+from ..arithmetic import Array, row_sums
+from ..arithmetic.protocol import Evaluation
+from ..errors import InputError, Undefined
+from ..mdp import MDP
+from .endless import name_on_loop, settled_states
 
 MAX_HORIZON = 100_000
 
@@ -24,6 +24,13 @@ def checked_horizon(horizon: Any) -> int:
     if not isinstance(horizon, int | np.integer) or not 1 <= horizon <= MAX_HORIZON:
         raise InputError(f"the horizon must be a whole number from 1 to {MAX_HORIZON:,}; got {horizon}")
     return int(horizon)
+
+
+def backup(mdp: MDP, v: Array) -> Array:
+    """q = r + γ P v"""
+    if (v := np.asarray(v)).shape[-1:] != (mdp.n_states,):
+        raise InputError(f"v has shape {v.shape}, but this MDP has {mdp.n_states} states")
+    return mdp.rewards + mdp.gamma * mdp.matrix.expect(v if mdp.arithmetic.rounds else mdp.arithmetic.array(v))
 
 
 def stopped_where_settled(mdp: MDP, policy: Array, rewards: Array) -> Array:
@@ -39,7 +46,7 @@ def bellman_solution(mdp: MDP, policy: Array, rewards: Array, visits: bool) -> t
     flat = stopped_where_settled(mdp, policy, rewards).reshape(-1, *shape[-2:])
     v, q = np.empty(flat.shape[:2], flat.dtype), np.empty(flat.shape, flat.dtype)
     d = np.empty((len(flat), shape[-2] * visits), flat.dtype)
-    evaluate_into(mdp, rewards, flat, np.ones(len(flat), bool), v, q, d)
+    mdp.matrix.evaluate(mdp.gamma, rewards, mdp.start, flat, Evaluation(v, q, d, np.ones(len(flat), bool)))
     return v.reshape(shape[:-1]), q.reshape(shape), d.reshape(shape[:-1]) if visits else d
 
 
@@ -55,7 +62,7 @@ def visitation(mdp: MDP, policy: Array, horizon: int | None = None) -> Array:
     """d, which does not depend on the rewards."""
     if horizon is not None:
         return np.asarray(sum(islice(discounted_occupancies(mdp, policy), checked_horizon(horizon))))
-    unpaid = like(np.zeros(mdp.rewards.shape), mdp.rewards)
+    unpaid = mdp.arithmetic.zeros(mdp.rewards.shape)
     d = bellman_solution(mdp, policy, unpaid, visits=True)[2]
     if mdp.gamma == 1 and (reached := (endless := settled_states(mdp, policy, unpaid)) & (d > 0)).any():
         loop = name_on_loop(mdp, policy > 0, endless & reached.any(-1, keepdims=True))
@@ -65,15 +72,15 @@ def visitation(mdp: MDP, policy: Array, horizon: int | None = None) -> Array:
 
 def truncated_action_values(mdp: MDP, policy: Array, rewards: Array) -> Iterator[Array]:
     """Q_1, Q_2, …: the mean discounted reward over the next 1, 2, … steps."""
-    v = zeros(policy.shape[:-1], rewards)
+    v = mdp.arithmetic.zeros(policy.shape[:-1])
     while True:
-        yield (q := rewards + mdp.gamma * expect(mdp, v))
+        yield (q := rewards + mdp.gamma * mdp.matrix.expect(v))
         v = row_sums(policy * q)
 
 
 def discounted_occupancies(mdp: MDP, policy: Array) -> Iterator[Array]:
     """γ^t Pr(s_t = s) for t = 0, 1, …"""
-    p_t = mdp.start + zeros(policy.shape[:-1], mdp.rewards)
+    p_t = mdp.start + mdp.arithmetic.zeros(policy.shape[:-1])
     while True:
         yield p_t
-        p_t = mdp.gamma * push(mdp, p_t[..., None] * policy)
+        p_t = mdp.gamma * mdp.matrix.push(p_t[..., None] * policy)

@@ -10,15 +10,14 @@ before the chain stops. So the method depends on T:
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .arrays import Array
-from .compiled import kernel
-from .linear import Solver
+from ..compiled import compiled
+from .discounts import stopping_chance
 from .lu import factor, substitute, substitute_transposed
+from .protocol import Array, Solver
 
 Chain: TypeAlias = Any  # P, as a NumPy or scipy.sparse array.
 
@@ -28,10 +27,13 @@ ROUNDING = 1e-15  # What a quick solve leaves in each equation, relative to its 
 SHORT, LONG = 100.5, 1e11  # The bounds on T above. Past LONG, a correction gains fewer than four digits.
 
 
-def float_chain_solver(chain: Chain, gamma: float, stops: Array) -> Solver:
-    """`stops` is what each row of γP lacks of 1. It is given, since taking it from the rows would cancel."""
-    quick, least = _quick_solver(chain, gamma), stops.min()
-    if least * SHORT >= 1:
+def float_chain_solver(chain: Chain, gamma: float, ending: Callable[[], Array]) -> Solver:
+    """`ending` gives what each row of P lacks of 1, since taking that from the rows would cancel."""
+    quick = _quick_solver(chain, gamma)
+    if stopping_chance(gamma) * SHORT >= 1:
+        return quick
+    stops = stopping_chance(gamma) + gamma * ending()
+    if (least := stops.min()) * SHORT >= 1:
         return quick
     if least * LONG >= 1:
         return _refined(quick, chain, gamma, stops, 1 / least)
@@ -42,14 +44,16 @@ def float_chain_solver(chain: Chain, gamma: float, stops: Array) -> Solver:
 
 
 def _quick_solver(chain: Chain, gamma: float) -> Solver:
-    eliminated = cache(lambda: _eliminate(gamma * chain))
-    mixes = chain.shape[0] > ELIMINATED_STATES
+    eliminated: Solver | None = None
 
     def solve(b: Array, transposed: bool) -> Array:
-        nonlocal mixes
-        x = _iterate(chain.T if transposed else chain, gamma, b) if mixes else None
-        mixes = x is not None
-        return eliminated()(b, transposed) if x is None else x
+        nonlocal eliminated
+        if eliminated is None:
+            x = _iterate(chain.T if transposed else chain, gamma, b) if len(b) > ELIMINATED_STATES else None
+            if x is not None:
+                return x
+            eliminated = _eliminate(gamma * chain)
+        return eliminated(b, transposed)
 
     return solve
 
@@ -143,19 +147,19 @@ def _subtraction_free_solver(chain: Chain, gamma: float, stops: Array) -> Solver
     if len(stops) > DENSE_STATES:
         return _unsolved
     lu = -np.column_stack([gamma * (chain if isinstance(chain, np.ndarray) else chain.toarray()), stops])
-    _factor.compiled(lu := np.ascontiguousarray(lu))
+    _factor.native(lu := np.ascontiguousarray(lu))
 
     def solve(b: Array, transposed: bool) -> Array:
-        _substitute.compiled(lu, x := b.copy(), transposed)
+        _substitute.native(lu, x := b.copy(), transposed)
         return x
 
     return solve
 
 
-_factor = kernel(factor)
+_factor = compiled(factor)
 
 
-@kernel
+@compiled
 def _substitute(lu: Array, x: Array, transposed: bool) -> None:
     if transposed:
         substitute_transposed(lu, x)

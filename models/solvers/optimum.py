@@ -1,23 +1,24 @@
 """The best and the worst values of an MDP, and every action that attains them."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from . import rounding
-from .arrays import Array, Number, zeros
+from ..arithmetic import Array, Scalar
+from ..display import Displayed
+from ..errors import InputError
+from ..mdp import MDP, require_mdp
+from ..storage import Sparse, collect
+from . import finishing, rounding
 from .bellman import checked_horizon
-from .display import Displayed
-from .errors import InputError
-from .mdp import MDP, default_names, require_mdp
-from .outcomes import collect
-from .policy_iteration import backward_induction, policy_iteration, tie_tolerance
-from .rounding import Index
-from .ties import is_settled, tied_actions
-from .validation import Names, summarise
+from .objectives import objective_of
+from .policy_iteration import backward_induction, policy_iteration
+from .rounding import Index, tie_tolerance
+from .ties import is_conclusive, tied_actions
+
+MANY_ACTIONS = 16  # With more action names than this, most of them unavailable in each state, renumbering them pays.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +41,8 @@ class Solution(Displayed):
         return self.q == self.v[..., None] if self._find_ties is None else self._find_ties()
 
     @property
-    def objective(self) -> Number:
-        return rounding.mean_over_start(self.mdp, self.v, lambda exact, _: self._solver(exact).objective)
+    def objective(self) -> Scalar:
+        return finishing.mean_over_start(self.mdp, self.v, lambda exact, _: self._solver(exact).objective)
 
     @property
     def optimal_actions(self) -> dict[str, tuple[str, ...]]:
@@ -64,20 +65,23 @@ def solve(mdp: MDP, horizon: int | None = None) -> Solution:
     >>> solve(figure2("3/5")).optimal_actions["s0"]
     ('left', 'right')
     """
-    if require_mdp(mdp).is_sparse and mdp.n_actions > 16 and mdp.n_actions > 2 * mdp.available.sum(-1).max():
+    renumber = require_mdp(mdp).storage.is_sparse and mdp.n_actions > MANY_ACTIONS
+    if renumber and mdp.n_actions > 2 * mdp.available.sum(-1).max():
         return _solve_by_slot(mdp, horizon)
     with np.errstate(all="ignore"):
-        found = policy_iteration(mdp) if horizon is None else backward_induction(mdp, checked_horizon(horizon))
-        shape = mdp.rewards.shape
+        objective, shape = objective_of(mdp), mdp.rewards.shape
+        found = (
+            policy_iteration(objective) if horizon is None else backward_induction(objective, checked_horizon(horizon))
+        )
         v, q, policy = found.v.reshape(shape[:-1]), found.q.reshape(shape), found.policy.reshape(shape)
         if np.count_nonzero(mdp.available) < q.size:
             q[~mdp.available] = -np.inf
-        best = Solution(mdp, v, q, policy, partial(solve, horizon=horizon))
-        if mdp.is_exact:
-            return best
-        if rounding.is_rough() and math.isfinite(v.sum()):
-            return Solution(mdp, v, q, policy, best._solver, partial(_ties, best, horizon))
-        return _checked(best, horizon)
+        solver = partial(solve, horizon=horizon)
+        if not rounding.stands_unchecked(mdp, v):
+            return _checked(Solution(mdp, v, q, policy, solver), horizon)
+    return Solution(
+        mdp, v, q, policy, solver, partial(_ties, mdp, v, q, policy, horizon) if mdp.arithmetic.rounds else None
+    )
 
 
 def worst(mdp: MDP, horizon: int | None = None) -> Solution:
@@ -86,22 +90,22 @@ def worst(mdp: MDP, horizon: int | None = None) -> Solution:
     return replace(best, mdp=mdp, v=0 - best.v, q=0 - best.q, _solver=partial(worst, horizon=horizon))
 
 
-def _ties(best: Solution, horizon: int | None) -> Array:
-    return tied_actions(best.mdp, best.v, best.q, best.policy, horizon)[0]
+def _ties(mdp: MDP, v: Array, q: Array, policy: Array, horizon: int | None) -> Array:
+    return tied_actions(mdp, v, q, policy, horizon)[0]
 
 
 def _checked(best: Solution, horizon: int | None) -> Solution:
     """The float solution, with any case that it leaves in doubt solved exactly."""
     mdp, v, q, policy = best.mdp, best.v, best.q, best.policy
     doubtful = rounding.needs_a_closer_look(mdp, v, q, horizon, tie_tolerance(mdp, horizon))
-    if not doubtful.any():
+    if not np.count_nonzero(doubtful):
         return best
     part, optimal = (rounding.select(mdp, doubtful), v[doubtful], q[doubtful], policy[doubtful]), policy > 0
     ties, sizes = tied_actions(*part, horizon)
     optimal[doubtful] = ties
-    doubtful[doubtful.copy()] = ~is_settled(*part, ties, sizes, horizon)
-    for index, exact in rounding.exact_results(mdp, doubtful, lambda exact, _: best._solver(exact), "the best values"):
-        v[index], q[index], policy[index] = map(rounding.to_floats, (exact.v, exact.q, exact.policy))
+    doubtful[doubtful.copy()] = ~is_conclusive(*part, ties, sizes, horizon)
+    for index, exact in finishing.exact_results(mdp, doubtful, lambda exact, _: best._solver(exact), "the best values"):
+        v[index], q[index], policy[index] = map(finishing.to_floats, (exact.v, exact.q, exact.policy))
         optimal[index] = exact.optimal
     return replace(best, _find_ties=optimal.copy)
 
@@ -111,10 +115,10 @@ def _solve_by_slot(mdp: MDP, horizon: int | None) -> Solution:
     offered = mdp.available.sum(-1)
     slots = np.arange(offered.max()) < offered[:, None]
     pair = np.flatnonzero(slots)[np.searchsorted(np.flatnonzero(mdp.available), mdp.outcomes.pair)]
-    names = Names(mdp.states, default_names("a", slots.shape[1]))
-    fields = summarise(collect(slots.size, pair, *mdp.outcomes[2:]), slots, names) | names._asdict()
-    best = solve(MDP.unchecked(**fields, gamma=mdp.gamma, start=mdp.start, terminals=mdp.terminals), horizon)
-    q, policy = np.full(mdp.rewards.shape, -np.inf, mdp.rewards.dtype), zeros(mdp.rewards.shape, mdp.rewards)
+    storage = Sparse.from_outcomes(collect(slots.size, pair, *mdp.outcomes[2:]), slots.shape)
+    names = mdp.names._replace(actions=mdp.actions[: slots.shape[1]])
+    best = solve(MDP.from_storage(storage, mdp.gamma, mdp.start, slots, names), horizon)
+    q, policy = np.full(mdp.rewards.shape, -np.inf, mdp.rewards.dtype), mdp.arithmetic.zeros(mdp.rewards.shape)
     optimal = np.zeros(q.shape, bool)
     for whole, packed in (q, best.q), (policy, best.policy), (optimal, best.optimal):
         whole[mdp.available] = packed[slots]

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Number, approximate, simplest
+from .conversions import approximate, simplest_fraction
+from .protocol import Scalar
 from .rational import Rational
 
 NEAR_ONE = 0.9  # Up to here, subtracting a float γ from 1 loses no more than one digit.
@@ -24,22 +25,26 @@ class _Rounded(np.float64):
         return float_discount, (self.meant,)
 
 
-def exact_discount(gamma: Number) -> Rational:
+def exact_discount(gamma: Scalar) -> Rational:
     """The exact number that γ stands for."""
     if isinstance(gamma, _Rounded):
         return gamma.meant
-    return _simplest_discount(float(gamma)) if isinstance(gamma, float) else Rational(gamma)
+    return Rational(_simplest_discount(float(gamma)) if isinstance(gamma, float) else gamma)
 
 
-@lru_cache(maxsize=256)
-def _simplest_discount(gamma: float) -> Rational:
+def _simplest_discount(gamma: float) -> Fraction:
     """The reading with the simplest 1 − γ: a decimal for 1 − 1e-12, and the float's own value for 1 − 2⁻⁴⁰."""
-    readings = Rational(simplest(gamma)[()]), Rational(Fraction(repr(gamma))), Rational(Fraction(gamma))
-    return min((x for x in readings if (x == 1) == (gamma == 1)), key=lambda x: (1 - x).numerator * (gamma > NEAR_ONE))
+    near = simplest_fraction(gamma)
+    if gamma <= NEAR_ONE:
+        return near
+    readings = Fraction(repr(gamma)) if near == 1 else near, Fraction(gamma)
+    return min(readings, key=lambda x: x.denominator - x.numerator)
 
 
-def float_discount(gamma: Rational) -> Number:
+def float_discount(gamma: Scalar) -> Scalar:
     """The nearest float, except that a γ below 1 stays below 1."""
+    if isinstance(gamma, np.float64):
+        return gamma
     nearest = min(approximate(gamma)[()], np.float64(1) if gamma == 1 else np.nextafter(1, 0))
     if nearest <= NEAR_ONE or exact_discount(nearest) == gamma:
         return nearest
@@ -48,6 +53,13 @@ def float_discount(gamma: Rational) -> Number:
     return rounded
 
 
+@lru_cache(maxsize=256)
+def _complement(gamma: float) -> float:
+    return float(1 - _simplest_discount(gamma))
+
+
 def stopping_chance(gamma: float) -> float:
     """1 − γ, to full precision. To discount by γ is to stop with this chance at each step."""
-    return float(1 - gamma if gamma <= NEAR_ONE else approximate(1 - exact_discount(gamma)))
+    if isinstance(gamma, _Rounded):
+        return float((1 - gamma.meant).q)
+    return 1 - float(gamma) if gamma <= NEAR_ONE else _complement(float(gamma))

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from . import rounding
-from .arrays import Array, Number, frozen, row_sums
+from ..arithmetic import Array, Scalar, row_sums
+from ..mdp import MDP
+from ..policies import Softmax, checked_policy, in_common_type
+from ..storage import frozen
+from . import finishing, rounding
 from .bellman import policy_values, visitation
-from .mdp import MDP, require_mdp
-from .policies import Softmax, checked_policy, exact_policy
-from .rounding import Index, finish_exactly
+from .finishing import exact_policy, finish_exactly
+from .rounding import Index
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +29,17 @@ class Values:
     _softmax: Softmax | None = field(default=None, repr=False)  # Kept where its floats may not be precise enough.
 
     @property
-    def objective(self) -> Number:
+    def objective(self) -> Scalar:
         """ρ = Σ_s start(s) v(s)"""
-        return rounding.mean_over_start(self.mdp, self.v, lambda *case: self._exactly(*case).objective)
+        return finishing.mean_over_start(self.mdp, self.v, lambda *case: self._exactly(*case).objective)
 
     @property
     def advantage(self) -> Array:
         """q − v"""
         mdp, advantage = self.mdp, (self.q - self.v[..., None]) * self.mdp.available
-        if mdp.is_exact or rounding.is_rough():
+        if not rounding.is_checked(mdp):
             return advantage
-        largest = np.full(1, 2 * mdp.largest_reward * rounding.most_steps(mdp.gamma, self.horizon))
+        largest = np.full(1, 2 * mdp.storage.largest_reward * rounding.most_steps(mdp.gamma, self.horizon))
         if not rounding.is_accurate(mdp, advantage, largest, None).all():
             of_v, of_q = _sizes(mdp, self.policy, self.q, self.horizon)
             doubtful = ~rounding.is_accurate(mdp, advantage, of_v + of_q, None)
@@ -49,7 +51,7 @@ class Values:
         """d(s) = Σ_t γ^t Pr(s_t = s), unnormalised."""
         with np.errstate(all="ignore"):
             d = visitation(self.mdp, self.policy, self.horizon)
-        if not (self.mdp.is_exact or math.isfinite(d.sum())):
+        if self.mdp.arithmetic.rounds and not math.isfinite(d.sum()):
             doubtful = np.asarray(~np.isfinite(d).all(-1))
             finish_exactly(self.mdp, doubtful, lambda *case: self._exactly(*case).visitation, d, "the visitation")
         return d
@@ -57,12 +59,6 @@ class Values:
     def _exactly(self, exact: MDP, index: Index) -> "Values":
         """One case of the batch, on its exact MDP."""
         return evaluate(exact, exact_policy(exact, self._softmax or self.policy, index, self.q.shape), self.horizon)
-
-
-def in_common_type(mdp: MDP, policy: Any) -> MDP:
-    """The MDP in floats, if the policy is a softmax that has no exact form."""
-    irrational = require_mdp(mdp).is_exact and isinstance(policy, Softmax) and not policy.is_rational
-    return mdp.to_float() if irrational else mdp
 
 
 def evaluate(mdp: MDP, policy: Any, horizon: int | None = None) -> Values:
@@ -77,20 +73,20 @@ def evaluate(mdp: MDP, policy: Any, horizon: int | None = None) -> Values:
     with np.errstate(all="ignore"):
         v, q = policy_values(mdp, table, mdp.rewards, horizon)
         values = Values(mdp, frozen(table), v, q, horizon)
-        if mdp.is_exact or (rounding.is_rough() and math.isfinite(v.sum())):
+        if rounding.stands_unchecked(mdp, v):
             return values
         doubtful = _in_doubt(values)
-    if doubtful.any():
+    if np.count_nonzero(doubtful):
         values = replace(values, _softmax=replace(policy) if isinstance(policy, Softmax) else None)
-        for index, exact in rounding.exact_results(mdp, doubtful, values._exactly, "the values"):
-            v[index], q[index] = rounding.to_floats(exact.v), rounding.to_floats(exact.q)
+        for index, exact in finishing.exact_results(mdp, doubtful, values._exactly, "the values"):
+            v[index], q[index] = finishing.to_floats(exact.v), finishing.to_floats(exact.q)
     return values
 
 
 def _in_doubt(values: Values) -> Array:
     v, q, horizon = values.v, values.q, values.horizon
     doubtful = rounding.needs_a_closer_look(values.mdp, v, q, horizon)
-    if doubtful.any():
+    if np.count_nonzero(doubtful):
         part, policy = rounding.select(values.mdp, doubtful), np.broadcast_to(values.policy, q.shape)[doubtful]
         both = np.concatenate([v[doubtful][..., None], q[doubtful]], -1)
         sizes = np.concatenate(_sizes(part, policy, q[doubtful], horizon), -1)
@@ -101,5 +97,9 @@ def _in_doubt(values: Values) -> Array:
 def _sizes(mdp: MDP, policy: Array, q: Array, horizon: int | None) -> tuple[Array, Array]:
     """Of v, as [..., S, 1], and of q."""
     with np.errstate(all="ignore"):
-        sizes = policy_values(mdp, policy.copy(), mdp.reward_sizes, horizon)[1] if rounding.can_cancel(mdp) else abs(q)
+        sizes = (
+            policy_values(mdp, policy.copy(), mdp.storage.reward_sizes, horizon)[1]
+            if rounding.can_cancel(mdp)
+            else abs(q)
+        )
         return row_sums(policy * sizes)[..., None], sizes

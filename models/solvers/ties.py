@@ -6,13 +6,15 @@ has no bound. For example, waiting for a reward of 1 that comes with chance 1e-1
 
 import numpy as np
 
+from ..arithmetic import Array, row_sums
+from ..errors import Undefined
+from ..mdp import MDP
 from . import rounding
-from .arrays import Array, row_sums
-from .bellman import policy_values
-from .errors import Undefined
-from .mdp import MDP
-from .policy_iteration import policy_iteration, sizes_over_horizon, tie_tolerance
-from .undiscounted import end_component_actions
+from .bellman import backup, policy_values
+from .endless import end_component_actions
+from .objectives import objective_of
+from .policy_iteration import policy_iteration
+from .rounding import tie_tolerance
 
 
 def tied_actions(mdp: MDP, v: Array, q: Array, policy: Array, horizon: int | None) -> tuple[Array, Array]:
@@ -20,14 +22,25 @@ def tied_actions(mdp: MDP, v: Array, q: Array, policy: Array, horizon: int | Non
     if not rounding.can_cancel(mdp):
         sizes = np.where(mdp.available, abs(q), 0)
     elif horizon is None:
-        sizes = policy_values(mdp, policy, mdp.reward_sizes, None)[1]
+        sizes = policy_values(mdp, policy, mdp.storage.reward_sizes, None)[1]
     else:
-        sizes = np.broadcast_to(sizes_over_horizon(mdp, horizon), q.shape)
+        sizes = np.broadcast_to(_sizes_over_horizon(mdp, horizon), q.shape)
     near = v[..., None] - q <= tie_tolerance(mdp, horizon) * np.maximum(sizes, _of_policy(policy, sizes))
     return near | (policy > 0), sizes
 
 
-def is_settled(mdp: MDP, v: Array, q: Array, policy: Array, ties: Array, sizes: Array, horizon: int | None) -> Array:
+def _sizes_over_horizon(mdp: MDP, horizon: int) -> Array:
+    """The sizes of backward induction's last q. A maximum takes on the rounding of any action that comes near it."""
+    v, of_v, error = np.zeros(mdp.start.shape), np.zeros(mdp.start.shape), rounding.relative_error(mdp, horizon)
+    for _ in range(horizon):
+        q = np.where(mdp.available, backup(mdp, v), -np.inf)
+        of_q = mdp.storage.reward_sizes + mdp.gamma * mdp.matrix.expect(of_v)
+        v = q.max(-1)
+        of_v = (of_q - (v[..., None] - q) / error).max(-1)
+    return of_q
+
+
+def is_conclusive(mdp: MDP, v: Array, q: Array, policy: Array, ties: Array, sizes: Array, horizon: int | None) -> Array:
     """For each of B cases: whether v and q have nine digits, which no choice among the ties could change."""
     v, own = v[..., None], _of_policy(policy, sizes)
     q = np.where(mdp.available, q, 0)
@@ -52,12 +65,12 @@ def _cannot_matter(mdp: MDP, v: Array, choice: Array, ties: Array, sizes: Array)
     """[S, A]: copies of the chosen action, and at γ = 1 free moves around a set of states that have one value."""
     state, action = np.nonzero(ties)
     rival, chosen = state * mdp.n_actions + action, state * mdp.n_actions + choice[state]
-    same = abs(mdp.matrix[rival] - mdp.matrix[chosen]).sum(1) == 0
+    same = abs(mdp.matrix.rows[rival] - mdp.matrix.rows[chosen]).sum(1) == 0
     for table in mdp.rewards, mdp.ends:
         same &= table.flat[rival] == table.flat[chosen]
     idle = np.zeros(ties.shape, bool)
     if mdp.gamma == 1:
-        pair, successor, _ = mdp.going_on
+        pair, successor, _ = mdp.storage.edges
         source = pair // mdp.n_actions
         level = ties & (mdp.rewards == 0)
         level.flat[pair[abs(v[successor] - v[source]) > tie_tolerance(mdp) * sizes[source]]] = False
@@ -69,6 +82,6 @@ def _cannot_matter(mdp: MDP, v: Array, choice: Array, ties: Array, sizes: Array)
 def _adds_up_to_less(mdp: MDP, gains: Array, choice: Array, allowed: Array) -> bool:
     """Whether no policy can collect more than `allowed` of these gains over the `choice`, from any state."""
     try:
-        return bool((policy_iteration(mdp.replace(rewards=gains), choice).v[0] <= allowed).all())
+        return bool((policy_iteration(objective_of(mdp.replace(rewards=gains), choice)).v[0] <= allowed).all())
     except Undefined:  # They can be collected for ever.
         return False

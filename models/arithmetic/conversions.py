@@ -1,0 +1,44 @@
+"""Between floats and rationals."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from .protocol import Array
+from .rational import Rational, wrap
+
+_rationals = np.frompyfunc(lambda x: x if type(x) is Rational else Rational(x), 1, 1)
+_floats = np.frompyfunc(lambda x: float(x.q if type(x) is Rational else Fraction(x) if type(x) is str else x), 1, 1)
+to_flint: Callable[[Any], Array] = np.frompyfunc(lambda x: x.q, 1, 1)
+from_flint: Callable[[Any], Array] = np.frompyfunc(wrap, 1, 1)
+
+
+def exact(x: Any) -> Array:
+    """x as an array of rationals. A float is the decimal that it prints as."""
+    array = np.asarray(x)
+    if array.dtype.kind == "f" and array.itemsize < 8:
+        array = array.astype(str)
+    return np.asarray(_rationals(array), dtype=object)
+
+
+def approximate(x: Any) -> Array:
+    """x as an array of floats."""
+    array = np.asarray(x)
+    return np.asarray(_floats(array) if array.dtype.kind in "OU" else array, dtype=float)
+
+
+def simplest_fraction(value: float) -> Fraction:
+    """The fraction that a float rounds: 0.33333333333333337 is 1/3. If there is no simple one, its decimal."""
+    near = Fraction(value).limit_denominator(10**6)
+    return near if abs(float(near) - value) <= 1e-15 * abs(value) else Fraction(repr(value))
+
+
+def simplest(x: Any) -> Array:
+    """Each float as its `simplest_fraction`."""
+    if np.asarray(x).dtype.kind in "OU":
+        return exact(x)
+    values, index = np.unique(approximate(x), return_inverse=True)
+    fractions = np.array([Rational(simplest_fraction(value)) for value in values.tolist()], dtype=object)
+    return fractions[index.ravel()].reshape(np.shape(x))

@@ -1,0 +1,90 @@
+"""Exact arithmetic. Arrays hold `Rational`s, and products and solves run on FLINT's own numbers."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import fmpq, fmpq_mat
+
+from ..errors import Inexact
+from .conversions import exact, from_flint, to_flint
+from .discounts import exact_discount
+from .exact_chains import charge, charge_solve, exact_chain_solver, flint_column, flint_matrix
+from .protocol import Arithmetic, Array, Edges, Scalar, Solver, Stored, TransitionMatrix
+from .rational import Rational
+
+DENSE_SHARE = 0.02  # With more nonzeros than this, FLINT's dense product beats one that skips the zeros.
+
+
+class Rationals(Arithmetic):
+    name, scalar = "exact", Rational
+
+    def array(self, x: Any) -> Array:
+        return exact(x)
+
+    def linear_solve(self, a: Array, b: Array) -> Array:
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        a, b = (np.broadcast_to(to_flint(exact(x)), batch + x.shape[-2:]) for x in (a, b))
+        x = np.empty(b.shape, object)
+        for case in np.ndindex(batch):
+            charge_solve(len(b[case]), a[case].ravel(), b[case].ravel())
+            x[case] = fmpq_mat(a[case].tolist()).solve(fmpq_mat(b[case].tolist())).tolist()
+        return from_flint(x)
+
+    def discount(self, gamma: Scalar) -> Scalar:
+        return exact_discount(gamma)
+
+    def softmax(self, logits: Array, prior: Array, keep_support: bool) -> Array:
+        if (logits != logits[..., :1]).any():
+            raise Inexact("a softmax is rational only at θ = 0: use Softmax.at(policy)")
+        if prior.dtype == bool:
+            prior = exact(prior) / prior.sum(-1, keepdims=True)
+        return np.broadcast_to(prior, max(logits.shape, prior.shape, key=len)).copy()
+
+    def matrix(self, stored: Stored) -> TransitionMatrix:
+        return _ExactMatrix(self, stored)
+
+
+RATIONALS = Rationals()
+
+
+class _ExactMatrix(TransitionMatrix):
+    """Rational products are dear, so for one MDP and one vector these skip the zeros."""
+
+    @cached_property
+    def _edges(self) -> Edges:
+        return self.stored.edges._replace(probability=to_flint(self.stored.edges.probability))
+
+    @cached_property
+    def _dense(self) -> fmpq_mat | None:
+        shape = self.states * self.actions, self.states
+        return flint_matrix(shape, *self._edges) if len(self._edges.pair) > DENSE_SHARE * shape[0] * shape[1] else None
+
+    def expect(self, x: Array) -> Array:
+        if self.batch_shape or x.ndim > 1:
+            return super().expect(x)
+        (pair, successor, probability), x, shape = self._edges, to_flint(x), (self.states, self.actions)
+        if self._dense is None:
+            return _sums_of_products(pair, probability, x[successor], shape[0] * shape[1]).reshape(shape)
+        charge(len(pair) // 100, x)  # FLINT reduces each sum once, and not each term.
+        return from_flint((self._dense * flint_column(x)).entries()).reshape(shape)
+
+    def push(self, weights: Array) -> Array:
+        if self.batch_shape or weights.ndim > 2:
+            return super().push(weights)
+        pair, successor, probability = self._edges
+        return _sums_of_products(successor, probability, to_flint(weights).ravel()[pair], self.states)
+
+    def chain_solver(self, gamma: Scalar, policy: Array) -> Solver:
+        pair, successor, probability = self._edges
+        weights = to_flint(policy).ravel() * gamma.q
+        taken = np.flatnonzero(weights.astype(bool)[pair])
+        state = pair[taken] // self.actions
+        return exact_chain_solver(self.states, state, successor[taken], weights[pair[taken]] * probability[taken])
+
+
+def _sums_of_products(index: Array, weights: Array, values: Array, size: int) -> Array:
+    charge(len(values), values)
+    sums = np.full(size, fmpq(0))
+    np.add.at(sums, index, weights * values)
+    return from_flint(sums)

@@ -1,0 +1,132 @@
+"""The discounted return, and at γ = 1 the total reward, as policy iteration maximises them.
+
+An action is changed only for one that is better by more than rounding. That ends the iteration among ties, and at
+γ = 1 it keeps the policy away from tied actions that loop for ever.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from ..arithmetic import Array
+from ..arithmetic.protocol import Evaluation
+from ..compiled import compiled
+from ..errors import Undefined
+from ..mdp import MDP
+from ..storage import frozen
+from . import rounding
+from .bellman import backup, policy_values, stopped_where_settled
+from .endless import safe_actions
+from .policy_iteration import Iterate, Objective, policy_iteration
+
+
+def objective_of(mdp: MDP, first_choice: Array | None = None) -> Objective:
+    return (TotalReward if mdp.gamma == 1 else DiscountedReturn)(mdp, first_choice)
+
+
+class DiscountedReturn(Objective):
+    """E[Σ γ^t r_t]"""
+
+    patience = 10  # Rounds. After them rounding may be what keeps changing the policy, so true sizes are computed.
+
+    def __init__(self, mdp: MDP, first_choice: Array | None = None) -> None:
+        super().__init__(mdp)
+        self.first_choice = first_choice
+        self.tolerance = rounding.tie_tolerance(mdp) if mdp.arithmetic.rounds else 0
+        self.sizes: Array | None = None  # Of q, if they are not simply |q|.
+
+    def begin(self, current: Iterate) -> None:
+        choice = self.guess() if self.first_choice is None else self.first_choice
+        if choice is None:
+            self._take_greedy_policy(current, self.mdp.rewards.reshape(current.q.shape))
+            self._look_ahead(current)
+        else:
+            current.choice[:] = choice.reshape(current.v.shape)
+            rows = current.policy.reshape(choice.size, -1)
+            rows[np.arange(choice.size), choice.ravel()] = rows.flat[0] + 1
+
+    def guess(self) -> Array | None:
+        """An exact MDP starts from the policy found in floats, so it usually needs just one exact evaluation."""
+        if self.mdp.is_exact:
+            with suppress(Undefined, OverflowError):
+                return policy_iteration(objective_of(self.mdp.rounded)).choice
+        return None
+
+    def evaluate(self, current: Iterate) -> None:
+        mdp, no_visits = self.mdp, np.empty((len(current.v), 0), current.v.dtype)
+        out = Evaluation(current.v, current.q, no_visits, current.active)
+        mdp.matrix.evaluate(mdp.gamma, mdp.rewards, mdp.start, current.policy, out)
+
+    def improve(self, current: Iterate, rounds: int) -> bool:
+        mdp = self.mdp
+        if rounds >= self.patience and self.tolerance and rounding.can_cancel(mdp):
+            sizes = policy_values(mdp, current.policy.reshape(mdp.rewards.shape), mdp.storage.reward_sizes, None)[1]
+            self.sizes = frozen(sizes.reshape(current.q.shape))
+        changed = self._take_greedy_policy(current, current.q)
+        if changed:
+            self._look_ahead(current)
+        return changed
+
+    def sweep(self, current: Iterate) -> bool:
+        current.q[:] = backup(self.mdp, current.v.reshape(self.mdp.start.shape)).reshape(current.q.shape)
+        current.active[:] = True
+        return self._take_greedy_policy(current, current.q)
+
+    def _look_ahead(self, current: Iterate) -> None:
+        """Where a sweep costs far less than an evaluation, sweep while the policy keeps changing."""
+        if sweeps := self.mdp.matrix.cheap_sweeps:
+            for _ in range(sweeps):
+                if not self.sweep(current):
+                    break
+            current.active[:] = True
+
+    def _take_greedy_policy(self, current: Iterate, q: Array) -> bool:
+        q = frozen(q.view())  # Read-only like the rewards, so that one compiled loop takes either.
+        arrays = self.mdp.available.reshape(q.shape), current.policy, current.choice, current.v, current.active
+        _take_best_actions.over_batch(q, q if self.sizes is None else self.sizes, *arrays, self.tolerance)
+        return bool(np.count_nonzero(current.active))
+
+
+class TotalReward(DiscountedReturn):
+    """E[Σ r_t], among the policies for which it is defined (Puterman, 1994, chapter 7)."""
+
+    patience = 0  # Here a change that is only rounding could close a loop.
+
+    def guess(self) -> Array:
+        return safe_actions(self.mdp)
+
+    def evaluate(self, current: Iterate) -> None:
+        stopped = stopped_where_settled(self.mdp, current.policy.reshape(self.mdp.rewards.shape), self.mdp.rewards)
+        super().evaluate(current._replace(policy=stopped.reshape(current.policy.shape)))
+
+
+@compiled
+def _take_best_actions(
+    q: Array, sizes: Array, available: Array, policy: Array, choice: Array, v: Array, active: Array, tolerance: float
+) -> None:
+    """Set v = max q, and move to the best action unless the `choice` so far ties with it."""
+    cases, states, actions = q.shape
+    for b in range(cases):
+        if not active[b]:
+            continue
+        active[b] = False
+        for s in range(states):
+            top = -np.inf
+            for a in range(actions):
+                if available[b, s, a]:
+                    top = max(top, q[b, s, a])
+            best, before = 0, True  # Counting, since a branch here could not be predicted.
+            for a in range(actions - 1):
+                before &= not (available[b, s, a] & (q[b, s, a] == top))
+                best += before
+            v[b, s], old = top, choice[b, s]
+            if old >= 0:
+                if old == best or not top > q[b, s, old]:
+                    continue
+                if tolerance:
+                    size = max(abs(top), abs(sizes[b, s, best]), abs(sizes[b, s, old]))
+                    if not top - q[b, s, old] > tolerance * size:
+                        continue
+                policy[b, s, old] -= 1
+            policy[b, s, best] += 1
+            choice[b, s], active[b] = best, True
