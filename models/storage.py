@@ -3,6 +3,7 @@
 Either gives every form on demand, so the rest of the code asks for the one that suits it. Arrays are read-only.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -88,6 +89,12 @@ class Storage(ABC):
     def largest_reward(self) -> float:
         """A bound on `reward_sizes`, over the whole batch."""
         return float(self._mean_size().max())
+
+    @cached_property
+    def transition_count(self) -> float:
+        """Of one MDP, or the mean over a batch."""
+        cases = math.prod(self.ends.shape[:-2])
+        return len(self.outcomes.pair) if self.is_sparse else np.count_nonzero(self.transitions) / cases
 
     @cached_property
     def edges(self) -> Edges:

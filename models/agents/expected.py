@@ -98,10 +98,10 @@ def trace_update(
         backward = _backward_update(mdp, tabular, decay, horizon)
         doubtful = ~(abs(update - backward).max((-2, -1)) <= rounding.TOLERANCE * abs(backward).max((-2, -1)))
 
-    def compute(exact: MDP, index: rounding.Index) -> Array:
-        return _follow_trace(exact, exact_policy(exact, softmax, index, policy.shape), decay, horizon)
+    def compute(exact: MDP, index: rounding.Index) -> list[Array]:
+        return [_follow_trace(exact, exact_policy(exact, softmax, index, policy.shape), decay, horizon)]
 
-    finishing.finish_exactly(mdp, doubtful, compute, update, "the mean update")
+    finishing.finish_exactly(mdp, doubtful, "the mean update", compute, update)
     return softmax.by_parameter(update)
 
 

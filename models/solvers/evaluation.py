@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from ..arithmetic import Array, Scalar, row_sums
+from ..arithmetic import Array, Scalar
 from ..mdp import MDP
 from ..policies import Softmax, checked_policy, in_common_type
 from ..storage import frozen
@@ -39,11 +40,18 @@ class Values:
         mdp, advantage = self.mdp, (self.q - self.v[..., None]) * self.mdp.available
         if not rounding.is_checked(mdp):
             return advantage
-        largest = np.full(1, 2 * mdp.storage.largest_reward * rounding.most_steps(mdp.gamma, self.horizon))
-        if not rounding.is_accurate(mdp, advantage, largest, None).all():
-            of_v, of_q = _sizes(mdp, self.policy, self.q, self.horizon)
-            doubtful = ~rounding.is_accurate(mdp, advantage, of_v + of_q, None)
-            finish_exactly(mdp, doubtful, lambda *case: self._exactly(*case).advantage, advantage, "the advantages")
+        largest = 2 * mdp.storage.largest_reward * rounding.most_steps(mdp.gamma, self.horizon)
+        if not _is_blurred(mdp, advantage, np.full((1, 1), largest)).any():
+            return advantage
+        with np.errstate(all="ignore"):
+            policy = np.broadcast_to(self.policy, advantage.shape).copy()
+            doubtful = _is_blurred(mdp, advantage, 2 * rounding.sizes_of(mdp, policy, self.q, self.horizon))
+            for index in rounding.each_case(doubtful) if self.horizon is None and mdp.gamma < 1 else ():
+                one = rounding.select(mdp, index)
+                q, sizes = rounding.relative_action_values(one, policy[index], int(self.visitation[index].argmax()))
+                advantage[index] = (q - rounding.mean_over_actions(policy[index], q)) * one.available
+                doubtful[index] = _is_blurred(one, advantage[index], 2 * sizes)
+        finish_exactly(mdp, doubtful, "the advantages", lambda *case: [self._exactly(*case).advantage], advantage)
         return advantage
 
     @cached_property
@@ -53,7 +61,7 @@ class Values:
             d = visitation(self.mdp, self.policy, self.horizon)
         if self.mdp.arithmetic.rounds and not math.isfinite(d.sum()):
             doubtful = np.asarray(~np.isfinite(d).all(-1))
-            finish_exactly(self.mdp, doubtful, lambda *case: self._exactly(*case).visitation, d, "the visitation")
+            finish_exactly(self.mdp, doubtful, "the visitation", lambda *case: [self._exactly(*case).visitation], d)
         return d
 
     def _exactly(self, exact: MDP, index: Index) -> "Values":
@@ -78,8 +86,7 @@ def evaluate(mdp: MDP, policy: Any, horizon: int | None = None) -> Values:
         doubtful = _in_doubt(values)
     if np.count_nonzero(doubtful):
         values = replace(values, _softmax=replace(policy) if isinstance(policy, Softmax) else None)
-        for index, exact in finishing.exact_results(mdp, doubtful, values._exactly, "the values"):
-            v[index], q[index] = finishing.to_floats(exact.v), finishing.to_floats(exact.q)
+        finish_exactly(mdp, doubtful, "the values", lambda *case: attrgetter("v", "q")(values._exactly(*case)), v, q)
     return values
 
 
@@ -89,17 +96,13 @@ def _in_doubt(values: Values) -> Array:
     if np.count_nonzero(doubtful):
         part, policy = rounding.select(values.mdp, doubtful), np.broadcast_to(values.policy, q.shape)[doubtful]
         both = np.concatenate([v[doubtful][..., None], q[doubtful]], -1)
-        sizes = np.concatenate(_sizes(part, policy, q[doubtful], horizon), -1)
+        sizes = rounding.sizes_of(part, policy, q[doubtful], horizon)
+        sizes = np.concatenate([rounding.mean_over_actions(policy, sizes), sizes], -1)
         doubtful[doubtful.copy()] = ~rounding.is_accurate(part, both, sizes, horizon)
     return doubtful
 
 
-def _sizes(mdp: MDP, policy: Array, q: Array, horizon: int | None) -> tuple[Array, Array]:
-    """Of v, as [..., S, 1], and of q."""
-    with np.errstate(all="ignore"):
-        sizes = (
-            policy_values(mdp, policy.copy(), mdp.storage.reward_sizes, horizon)[1]
-            if rounding.can_cancel(mdp)
-            else abs(q)
-        )
-        return row_sums(policy * sizes)[..., None], sizes
+def _is_blurred(mdp: MDP, advantage: Array, sizes: Array) -> Array:
+    """Many advantages are 0, so they are held to nine digits of the largest."""
+    largest, size = (abs(x).max((-2, -1), keepdims=True) for x in (advantage, sizes))
+    return np.array(~rounding.is_accurate(mdp, largest, size, None))

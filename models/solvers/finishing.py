@@ -1,7 +1,7 @@
 """Computing again, in rationals, the cases of a float result that `rounding` leaves in doubt."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -13,27 +13,26 @@ from ..errors import TooCostly, Undefined
 from ..mdp import MDP
 from ..policies import Softmax, uniform
 from .endless import endless_states
-from .rounding import TOLERANCE, Index, is_accurate, is_checked, relative_error, select
+from .rounding import TOLERANCE, Index, each_case, is_accurate, is_checked, relative_error, select
 
-Result = TypeVar("Result")
-
-MAX_EXACT_OUTCOMES, MAX_EXACT_WORK = 500_000, 30e6  # For finishing one MDP: about half a minute.
+MAX_EXACT_TRANSITIONS, MAX_EXACT_WORK = 500_000, 30e6  # For finishing one MDP: about half a minute.
 MAX_LOGIT_GAP = 10_000  # An exact weight of e^−10000 has 14,000 bits. A smaller one counts as 0.
 
 
-def exact_results(
-    mdp: MDP, doubtful: Array, compute: Callable[[MDP, Index], Result], what: str
-) -> Iterator[tuple[Index, Result]]:
-    """Each doubtful case's index, with `compute` of its exact MDP and that index."""
-    for index in map(tuple, np.argwhere(doubtful).tolist()):
+def finish_exactly(
+    mdp: MDP, doubtful: Array, what: str, compute: Callable[[MDP, Index], Iterable[Array]], *results: Array
+) -> None:
+    """Replace each doubtful case of the float `results` by what `compute` gives for its exact MDP and its index."""
+    for index in each_case(doubtful) if np.count_nonzero(doubtful) else ():
         one, case = select(mdp, index), f"case {list(index)} of the batch: " * bool(index)
         try:
-            count = len(one.outcomes.pair) if one.storage.is_sparse else np.count_nonzero(one.transitions)
-            if count > MAX_EXACT_OUTCOMES:
-                raise TooCostly(f"its {count:,} transitions are too many to take exactly")
+            if (count := one.storage.transition_count) > MAX_EXACT_TRANSITIONS:
+                raise TooCostly(f"its {count:,.0f} transitions are too many to take exactly")
             exact = one.to_exact()
             with exact_run(MAX_EXACT_WORK, strict=False):
-                result = compute(exact, index)
+                answers = compute(exact, index)
+            for result, answer in zip(results, answers, strict=True):
+                result[index] = _in_floats(answer)
         except (TooCostly, OverBudget) as limit:
             raise TooCostly(
                 f"{case}floats cannot give {what} to nine digits, and {limit}. The cause is rewards that nearly "
@@ -41,14 +40,6 @@ def exact_results(
             ) from None
         except Undefined as error:
             raise Undefined(f"{case}{error}") from None
-        yield index, result
-
-
-def finish_exactly(mdp: MDP, doubtful: Array, compute: Callable[[MDP, Index], Array], result: Array, what: str) -> None:
-    """Replace the doubtful cases of a float `result` by their `exact_results`."""
-    if np.count_nonzero(doubtful):
-        for index, exact in exact_results(mdp, doubtful, compute, what):
-            result[index] = to_floats(exact)
 
 
 def mean_over_start(mdp: MDP, v: Array, exactly: Callable[[MDP, Index], Array]) -> Scalar:
@@ -65,11 +56,11 @@ def mean_over_start(mdp: MDP, v: Array, exactly: Callable[[MDP, Index], Array]) 
         return mean
     mean = np.array(mean)
     doubtful = ~is_accurate(mdp, mean[..., None, None], size[..., None, None], None)
-    finish_exactly(mdp, doubtful, exactly, mean, "the objective")
+    finish_exactly(mdp, doubtful, "the objective", lambda *case: [exactly(*case)], mean)
     return mean[()]
 
 
-def to_floats(x: Array) -> Array:
+def _in_floats(x: Array) -> Array:
     try:
         return approximate(x)
     except OverflowError:

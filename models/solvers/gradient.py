@@ -5,7 +5,6 @@
 """
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice
 from typing import TypeAlias
@@ -14,7 +13,7 @@ import numpy as np
 
 from ..arithmetic import Array, row_sums
 from ..compiled import compiled, stacked
-from ..errors import InputError, Undefined
+from ..errors import InputError
 from ..mdp import MDP
 from ..policies import Softmax, in_common_type
 from . import finishing, rounding
@@ -22,7 +21,6 @@ from .bellman import bellman_solution, checked_horizon, discounted_occupancies, 
 from .finishing import exact_policy
 
 Visits: TypeAlias = Callable[[MDP, Array], Iterable[Array]]  # (mdp, π) ↦ [d], or over a horizon each step's part of d
-Terms: TypeAlias = Callable[[MDP, Array, Array], Iterable[tuple[Array, Array]]]  # (mdp, π, rewards) ↦ pairs (d, Q)
 
 
 def policy_gradient(mdp: MDP, softmax: Softmax, horizon: int | None = None) -> Array:
@@ -48,8 +46,8 @@ def sum_of_scores(mdp: MDP, softmax: Softmax, horizon: int | None, visits: Visit
     def by_logit(mdp: MDP, policy: Array) -> Array:
         return reduce(np.add, (logit_gradient(policy, d, q) for d, q in terms(mdp, policy, mdp.rewards)))
 
-    def exactly(exact: MDP, index: rounding.Index) -> Array:
-        return by_logit(exact, exact_policy(exact, softmax, index, policy.shape))
+    def exactly(exact: MDP, index: rounding.Index) -> list[Array]:
+        return [by_logit(exact, exact_policy(exact, softmax, index, policy.shape))]
 
     policy = softmax.probabilities(mdp)
     with np.errstate(all="ignore"):
@@ -61,9 +59,13 @@ def sum_of_scores(mdp: MDP, softmax: Softmax, horizon: int | None, visits: Visit
             part = rounding.select(mdp, doubtful)
             sizes = terms(part, policy[doubtful], part.storage.reward_sizes)
             doubtful[doubtful.copy()] = ~_is_accurate(mdp, policy[doubtful], result[doubtful], sizes)
-        if np.count_nonzero(doubtful) and horizon is None:
-            _retry_with_relative_values(mdp, policy, terms, result, doubtful)
-    finishing.finish_exactly(mdp, doubtful, exactly, result, "the gradient")
+            for index in rounding.each_case(doubtful) if horizon is None else ():  # Try again with relative values.
+                one, chances = rounding.select(mdp, index), policy[index]
+                ((d, _),) = terms(one, chances, one.rewards)
+                q, of_q = rounding.relative_action_values(one, chances, int(d.argmax()))
+                result[index] = logit_gradient(chances, d, q)
+                doubtful[index] = not _is_accurate(one, chances, result[index], [(d, of_q)])
+    finishing.finish_exactly(mdp, doubtful, "the gradient", exactly, result)
     return softmax.by_parameter(result)
 
 
@@ -120,13 +122,3 @@ def _is_accurate(mdp: MDP, policy: Array, gradient: Array, sizes: Iterable[tuple
     error = 2 * rounding.relative_error(mdp) * np.max(sum(d * row_sums(pairs * q) for d, q in sizes), -1)
     largest = abs(gradient).max((-2, -1))
     return (error <= rounding.TOLERANCE * largest + rounding.UNDERFLOW) & (largest < np.inf)
-
-
-def _retry_with_relative_values(mdp: MDP, policy: Array, terms: Terms, result: Array, doubtful: Array) -> None:
-    for index in map(tuple, np.argwhere(doubtful).tolist()):
-        one = rounding.select(mdp, index)
-        ((d, _),) = terms(one, policy[index], one.rewards)
-        with suppress(Undefined):
-            q, sizes = rounding.relative_action_values(one, policy[index], int(d.argmax()))
-            result[index] = logit_gradient(policy[index], d, q)
-            doubtful[index] = not _is_accurate(one, policy[index], result[index], [(d, sizes)])

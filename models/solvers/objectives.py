@@ -15,7 +15,7 @@ from ..errors import Undefined
 from ..mdp import MDP
 from ..storage import frozen
 from . import rounding
-from .bellman import backup, policy_values, stopped_where_settled
+from .bellman import backup, stopped_where_settled
 from .endless import safe_actions
 from .policy_iteration import Iterate, Objective, policy_iteration
 
@@ -60,7 +60,7 @@ class DiscountedReturn(Objective):
     def improve(self, current: Iterate, rounds: int) -> bool:
         mdp = self.mdp
         if rounds >= self.patience and self.tolerance and rounding.can_cancel(mdp):
-            sizes = policy_values(mdp, current.policy.reshape(mdp.rewards.shape), mdp.storage.reward_sizes, None)[1]
+            sizes = rounding.sizes_of(mdp, current.policy.reshape(mdp.rewards.shape), current.q)
             self.sizes = frozen(sizes.reshape(current.q.shape))
         changed = self._take_greedy_policy(current, current.q)
         if changed:

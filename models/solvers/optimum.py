@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from ..errors import InputError
 from ..mdp import MDP, require_mdp
 from ..storage import Sparse, collect
 from . import finishing, rounding
-from .bellman import checked_horizon
 from .objectives import objective_of
 from .policy_iteration import backward_induction, policy_iteration
 from .rounding import Index, tie_tolerance
@@ -68,20 +68,16 @@ def solve(mdp: MDP, horizon: int | None = None) -> Solution:
     renumber = require_mdp(mdp).storage.is_sparse and mdp.n_actions > MANY_ACTIONS
     if renumber and mdp.n_actions > 2 * mdp.available.sum(-1).max():
         return _solve_by_slot(mdp, horizon)
+    objective, shape, solver = objective_of(mdp), mdp.rewards.shape, partial(solve, horizon=horizon)
     with np.errstate(all="ignore"):
-        objective, shape = objective_of(mdp), mdp.rewards.shape
-        found = (
-            policy_iteration(objective) if horizon is None else backward_induction(objective, checked_horizon(horizon))
-        )
+        found = policy_iteration(objective) if horizon is None else backward_induction(objective, horizon)
         v, q, policy = found.v.reshape(shape[:-1]), found.q.reshape(shape), found.policy.reshape(shape)
         if np.count_nonzero(mdp.available) < q.size:
             q[~mdp.available] = -np.inf
-        solver = partial(solve, horizon=horizon)
         if not rounding.stands_unchecked(mdp, v):
             return _checked(Solution(mdp, v, q, policy, solver), horizon)
-    return Solution(
-        mdp, v, q, policy, solver, partial(_ties, mdp, v, q, policy, horizon) if mdp.arithmetic.rounds else None
-    )
+    ties = partial(_ties, mdp, v, q, policy, horizon) if mdp.arithmetic.rounds else None
+    return Solution(mdp, v, q, policy, solver, ties)
 
 
 def worst(mdp: MDP, horizon: int | None = None) -> Solution:
@@ -104,9 +100,10 @@ def _checked(best: Solution, horizon: int | None) -> Solution:
     ties, sizes = tied_actions(*part, horizon)
     optimal[doubtful] = ties
     doubtful[doubtful.copy()] = ~is_conclusive(*part, ties, sizes, horizon)
-    for index, exact in finishing.exact_results(mdp, doubtful, lambda exact, _: best._solver(exact), "the best values"):
-        v[index], q[index], policy[index] = map(finishing.to_floats, (exact.v, exact.q, exact.policy))
-        optimal[index] = exact.optimal
+    parts = attrgetter("v", "q", "policy", "optimal")
+    finishing.finish_exactly(
+        mdp, doubtful, "the best values", lambda x, _: parts(best._solver(x)), v, q, policy, optimal
+    )
     return replace(best, _find_ties=optimal.copy)
 
 

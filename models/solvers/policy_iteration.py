@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arithmetic import Array
 from ..mdp import MDP
+from .bellman import checked_horizon
 
 MAX_ROUNDS = 10_000  # In floats. A case that is still changing then is left for exact arithmetic.
 
@@ -64,7 +65,7 @@ def policy_iteration(objective: Objective) -> Iterate:
 def backward_induction(objective: Objective, horizon: int) -> Iterate:
     """V_0 = 0 and V_{k+1} = max_a (r + γ P V_k). The policy is that of the first step."""
     current = _blank(objective.mdp)
-    for _ in range(horizon):
+    for _ in range(checked_horizon(horizon)):
         objective.sweep(current)
     return current
 

@@ -17,9 +17,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..arithmetic import Array
+from ..arithmetic import Array, row_sums
 from ..arithmetic.discounts import stopping_chance
 from ..compiled import compiled
+from ..errors import Undefined
 from ..mdp import MDP
 from .bellman import policy_values
 
@@ -28,7 +29,7 @@ Index: TypeAlias = tuple[int, ...]  # Of one case in a batch; () if there is no 
 TOLERANCE = 5e-10  # Nine digits, with half to spare.
 TIE = 1e-12  # Float values this near, relative to their size, count as tied.
 UNDERFLOW = 1e-300  # Floats keep no digits of anything smaller.
-SMALL_MODEL = 500  # States. In a larger model some value is bound to be near 0, and some reward too.
+SMALL_MODEL = 2_000  # Transitions. In a larger model some value and some reward are both near 0 by mere chance.
 
 _rough = ContextVar("rough", default=False)
 
@@ -70,7 +71,20 @@ def most_steps(gamma: float, horizon: int | None) -> float:
 
 def can_cancel(mdp: MDP) -> bool:
     """If not, the size of a value is its absolute value."""
-    return not ((mdp.rewards == mdp.storage.reward_sizes).all() or (-mdp.rewards == mdp.storage.reward_sizes).all())
+    sizes = mdp.storage.reward_sizes
+    return not ((mdp.rewards == sizes).all() or (-mdp.rewards == sizes).all())
+
+
+def sizes_of(mdp: MDP, policy: Array, q: Array, horizon: int | None = None) -> Array:
+    """Of the policy's action values."""
+    if can_cancel(mdp):
+        return policy_values(mdp, policy, mdp.storage.reward_sizes, horizon)[1]
+    return np.where(mdp.available, abs(q), 0)
+
+
+def mean_over_actions(policy: Array, table: Array) -> Array:
+    """[..., S, 1]"""
+    return row_sums(policy * table)[..., None]
 
 
 def select(mdp: MDP, cases: Array | Index) -> MDP:
@@ -80,11 +94,10 @@ def select(mdp: MDP, cases: Array | Index) -> MDP:
 
 def allowed_error(mdp: MDP, x: Array, sizes: Array) -> Array:
     """For x [..., S, K]: nine digits of x, or where its terms cancel to less than a reward, of that reward."""
-    paid = np.where(mdp.storage.reward_sizes > 0, mdp.storage.reward_sizes, np.inf)
-    if mdp.n_states <= SMALL_MODEL:
-        reward = paid.min((-2, -1), keepdims=True)
-    else:
-        reward = np.median(paid[paid < np.inf]) if mdp.storage.largest_reward else 0
+    paid = np.sort(mdp.storage.reward_sizes.reshape(*mdp.batch_shape, 1, -1))
+    count = np.count_nonzero(paid, axis=-1, keepdims=True)
+    rank = count if mdp.storage.transition_count <= SMALL_MODEL else (count + 1) // 2  # The smallest, or the median.
+    reward = np.take_along_axis(paid, -rank, -1)
     return TOLERANCE * np.maximum(abs(x), np.minimum(sizes, reward)) + UNDERFLOW
 
 
@@ -120,16 +133,23 @@ def _mark_unclear(q: Array, v: Array, unclear: Array, least: float, near: float)
 
 
 def relative_action_values(mdp: MDP, policy: Array, anchor: int) -> tuple[Array, Array]:
-    """q − v(anchor) for one MDP and policy, with its sizes.
+    """q − v(anchor) for one MDP and policy, with its sizes. They are NaN if its loops leave them undefined.
 
     Near γ = 1 the values share a large part, which advantages do not depend on. To take c = v(anchor) from every value
     is to take c from the reward with the chance of stopping. What is left is earned before the anchor is reached.
     """
-    c, size = (
-        policy_values(mdp, policy, rewards, None)[0][anchor] for rewards in (mdp.rewards, mdp.storage.reward_sizes)
-    )
     stops = (stopping_chance(mdp.gamma) + mdp.gamma * mdp.ends) * mdp.available
     until_anchor = policy * (np.arange(mdp.n_states) != anchor)[:, None]
-    q = policy_values(mdp, until_anchor, mdp.rewards - c * stops, None)[1]
-    sizes = policy_values(mdp, until_anchor, mdp.storage.reward_sizes + size * stops, None)[1]
-    return q, sizes
+
+    def shifted(rewards: Array, sign: int) -> Array:
+        c = policy_values(mdp, policy, rewards, None)[0][anchor]
+        return policy_values(mdp, until_anchor, rewards + sign * c * stops, None)[1]
+
+    try:
+        return shifted(mdp.rewards, -1), shifted(mdp.storage.reward_sizes, +1)
+    except Undefined:
+        return np.nan * policy, np.nan * policy
+
+
+def each_case(cases: Array) -> list[Index]:
+    return list(map(tuple, np.argwhere(cases).tolist()))

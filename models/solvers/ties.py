@@ -6,26 +6,24 @@ has no bound. For example, waiting for a reward of 1 that comes with chance 1e-1
 
 import numpy as np
 
-from ..arithmetic import Array, row_sums
+from ..arithmetic import Array
 from ..errors import Undefined
 from ..mdp import MDP
 from . import rounding
-from .bellman import backup, policy_values
+from .bellman import backup
 from .endless import end_component_actions
 from .objectives import objective_of
 from .policy_iteration import policy_iteration
-from .rounding import tie_tolerance
+from .rounding import mean_over_actions, tie_tolerance
 
 
 def tied_actions(mdp: MDP, v: Array, q: Array, policy: Array, horizon: int | None) -> tuple[Array, Array]:
     """[..., S, A]: the actions within rounding of the best, and the sizes of q."""
-    if not rounding.can_cancel(mdp):
-        sizes = np.where(mdp.available, abs(q), 0)
-    elif horizon is None:
-        sizes = policy_values(mdp, policy, mdp.storage.reward_sizes, None)[1]
-    else:
+    if horizon and rounding.can_cancel(mdp):
         sizes = np.broadcast_to(_sizes_over_horizon(mdp, horizon), q.shape)
-    near = v[..., None] - q <= tie_tolerance(mdp, horizon) * np.maximum(sizes, _of_policy(policy, sizes))
+    else:
+        sizes = rounding.sizes_of(mdp, policy, q)
+    near = v[..., None] - q <= tie_tolerance(mdp, horizon) * np.maximum(sizes, mean_over_actions(policy, sizes))
     return near | (policy > 0), sizes
 
 
@@ -42,7 +40,7 @@ def _sizes_over_horizon(mdp: MDP, horizon: int) -> Array:
 
 def is_conclusive(mdp: MDP, v: Array, q: Array, policy: Array, ties: Array, sizes: Array, horizon: int | None) -> Array:
     """For each of B cases: whether v and q have nine digits, which no choice among the ties could change."""
-    v, own = v[..., None], _of_policy(policy, sizes)
+    v, own = v[..., None], mean_over_actions(policy, sizes)
     q = np.where(mdp.available, q, 0)
     accurate = rounding.is_accurate(mdp, v, own, horizon) & rounding.is_accurate(mdp, q, sizes, horizon)
     # What one step with a tied action in place of the chosen one could gain or lose.
@@ -55,10 +53,6 @@ def is_conclusive(mdp: MDP, v: Array, q: Array, policy: Array, ties: Array, size
         at_stake = np.where(_cannot_matter(one, v[b, :, 0], choice, ties[b], own[b, :, 0]), 0, stakes[b])
         harmless[b] = _adds_up_to_less(one, np.where(ties[b], at_stake, q[b] - v[b]), choice, allowed[b, :, 0])
     return accurate & harmless
-
-
-def _of_policy(policy: Array, table: Array) -> Array:
-    return row_sums(policy * table)[..., None]
 
 
 def _cannot_matter(mdp: MDP, v: Array, choice: Array, ties: Array, sizes: Array) -> Array:

@@ -88,7 +88,7 @@ def assert_floats_agree(rational, floats, policy, horizon=None):
     for name in ("v", "q", "objective"):
         assert_nine_digits(getattr(values, name), getattr(true, name), floor)
     assert_nine_digits(values.visitation, true.visitation)
-    assert_nine_digits(values.advantage, true.advantage, abs(paid[paid != 0]).min())
+    assert_nine_digits(values.advantage, true.advantage, max(abs(paid[paid != 0]).min(), abs(true.advantage).max()))
     gradient = approximate(policy_gradient(rational, Softmax.at(policy), horizon))
     assert_nine_digits(policy_gradient(floats, Softmax.at(policy), horizon), gradient, abs(gradient).max())
 
@@ -283,6 +283,14 @@ def test_ordinary_models_need_no_exact_arithmetic(family, gamma):
         assert policy_gradient(mdp, Softmax.at(policy)).any()
 
 
+@pytest.mark.usefixtures("floats_only")
+@pytest.mark.parametrize("gamma", [0.99, 0.999, 0.9999999])
+def test_values_that_are_near_zero_by_chance_need_no_exact_arithmetic(gamma):
+    for mdp in random_mdps(8, 400, 4, gamma=gamma):
+        assert abs(evaluate(mdp, uniform(mdp)).advantage.sum(-1)).max() < 1e-9
+        assert abs(evaluate(mdp, solve(mdp).policy).advantage.max(-1)).max() < 1e-9
+
+
 @pytest.mark.parametrize(("states", "family"), [(5, "dense"), (40, "sparse"), (160, "sparse")])
 @pytest.mark.parametrize("gamma", ["0.9999999", "0.99999999999999"])
 def test_the_gradient_of_an_endless_task_needs_no_exact_arithmetic_near_one(states, family, gamma, request):
@@ -294,7 +302,7 @@ def test_the_gradient_of_an_endless_task_needs_no_exact_arithmetic_near_one(stat
 
 
 @pytest.mark.parametrize(
-    ("limit", "cause"), [("MAX_EXACT_WORK", "used up its budget"), ("MAX_EXACT_OUTCOMES", "160 transitions are too")]
+    ("limit", "cause"), [("MAX_EXACT_WORK", "used up its budget"), ("MAX_EXACT_TRANSITIONS", "160 transitions are too")]
 )
 def test_what_exact_arithmetic_cannot_afford_is_refused(limit, cause, monkeypatch):
     monkeypatch.setattr(finishing, limit, 100)
