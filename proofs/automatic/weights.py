@@ -1,0 +1,111 @@
+"""Ways to average a fact over one index. Each takes it down a level: from next states to pairs, states and numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .facts import Fact
+from .polynomials import ONE, Atom, Monomial, Polynomial, product, summed, total
+
+Totals = Mapping[Atom, Fact]  # For each sum whose value is known, such as Σ_a π = 1, the equation that gives it.
+
+
+def with_totals(polynomial: Polynomial, totals: Totals) -> Polynomial:
+    """With each such sum replaced by its value."""
+    for atom in filter(totals.__contains__, polynomial.atoms):
+        if parts := polynomial.linear_in(atom):
+            polynomial -= parts[0] * totals[atom].quantity
+    return polynomial
+
+
+@dataclass(eq=False)
+class Weight:
+    index: str
+    _images: dict[Monomial, Polynomial] = field(default_factory=dict, init=False)
+
+    def image(self, monomial: Monomial) -> Polynomial:
+        """The average of one product."""
+        if monomial not in self._images:
+            self._images[monomial] = self._image(monomial)
+        return self._images[monomial]
+
+    def _image(self, monomial: Monomial) -> Polynomial:
+        raise NotImplementedError
+
+    def mean(self, polynomial: Polynomial) -> Polynomial:
+        return total(self.image(monomial) * product(times=c) for monomial, c in polynomial.terms.items())
+
+    def average(self, fact: Fact) -> Fact:
+        return Fact(self.mean(fact.quantity), fact.is_equation, None, fact.source, self, fact)
+
+    @property
+    def sums_to_one(self) -> bool:
+        """Then averaging a fact that lacks the index gives nothing new."""
+        return self.image(()) == ONE
+
+
+@dataclass(eq=False)
+class Chance(Weight):
+    """A sum weighted by a quantity that is not negative: a model, a policy, a start, a visitation, or |p − q|."""
+
+    nonnegative: Fact
+    totals: Totals
+
+    def _image(self, monomial: Monomial) -> Polynomial:
+        term = product(*monomial).renamed({"s": "z"}) if self.index == "z" else product(*monomial)
+        return with_totals(summed(self.index, self.nonnegative.quantity * term), self.totals)
+
+
+@dataclass(eq=False)
+class First(Weight):
+    """The value at state 0."""
+
+    def _image(self, monomial: Monomial) -> Polynomial:
+        return product(*monomial).renamed({self.index: "0"})
+
+
+@dataclass(eq=False)
+class Chosen(Weight):
+    """The value at one index: where `extreme` is attained or, if there is none, any that the goal speaks of.
+
+    The kernel has no name for that index, so the facts under this weight must add up to a bound on the extreme.
+    """
+
+    extreme: Atom | None = None
+
+    def _at(self, monomial: Monomial, mark: str = "") -> Polynomial:
+        varying = "*".join(atom for atom in monomial if self.index in atom.free)
+        unknown = Atom("chosen", f"{mark}{self.index}|{self.extreme}|{varying}", ("s",) * (self.index == "a"))
+        return product(unknown, *(atom for atom in monomial if self.index not in atom.free))
+
+    def _image(self, monomial: Monomial) -> Polynomial:
+        return self._at(monomial) if any(self.index in atom.free for atom in monomial) else product(*monomial)
+
+    def attains(self, body: Polynomial) -> Fact:
+        """The body, at the chosen index, is the extreme."""
+        assert self.extreme
+        return Fact(self.mean(body) - product(self.extreme), True, None, "", self)
+
+
+@dataclass(eq=False)
+class ChosenOrEnd(Chosen):
+    """For max(0, max f), which is attained at a state or at the end of the episode, where every value is 0.
+
+    One such weight is for each case. The unknown that `_at` gives for a number is its share in the second.
+    """
+
+    is_end: bool = False
+
+    def _image(self, monomial: Monomial) -> Polynomial:
+        if any(self.index in atom.free for atom in monomial):
+            return self._at(monomial, "end" * self.is_end)
+        return self._at(monomial) if self.is_end else product(*monomial) - self._at(monomial)
+
+    def attains(self, body: Polynomial) -> Fact:
+        assert self.extreme
+        return Fact(
+            total(self._at(m) * product(times=c) for m, c in body.terms.items()) - product(self.extreme),
+            True,
+            None,
+            "",
+            self,
+        )
