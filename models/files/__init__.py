@@ -1,4 +1,4 @@
-"""Reading and writing MDPs. `sources` picks the reader; each format has one module."""
+"""Reading and writing MDPs. `sources` picks the reader; each format has one module or one folder."""
 
 from .json_file import mdp_from_json, mdp_to_json, read_json, save
 from .numbers import parse_number

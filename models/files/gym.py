@@ -1,6 +1,7 @@
 """Gymnasium's toy-text environments, from the table P[s][a] = [(probability, successor, reward, terminated), …].
 
-States and actions keep the environment's numbers. The start and the time limit lie outside the table.
+States and actions keep the environment's numbers, and the MDP is in floats, as the table is.
+The start and the time limit lie outside the table.
 """
 
 import inspect
@@ -12,9 +13,9 @@ from typing import Any
 
 from ..errors import InputError, unknown
 from ..tables import Row, from_rows
+from .gym_wrappers import refuse_changes, wrappers
 from .numbers import parse_number
 from .reading import Loaded, excerpt, refuse_many_rows
-from .wrappers import refuse_changes, wrappers
 
 _OPTION = re.compile(r"[,:?&]\s*(\w+)=(\[[^][]*\]|[^][,:?&]*)")
 
@@ -55,7 +56,7 @@ def _option(key: str, text: str, known: Mapping[str, inspect.Parameter]) -> Any:
     return value
 
 
-def _value(text: str, key: str) -> Any:
+def _value(text: str, key: str) -> object:
     text = text.strip(" '\"")
     if text.startswith("["):
         return [_value(item, key) for item in text[1:-1].split(",")]
@@ -65,7 +66,7 @@ def _value(text: str, key: str) -> Any:
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
-def from_environment(env: Any, exact: bool) -> Loaded:
+def from_environment(env: Any) -> Loaded:
     core = env.unwrapped
     if hasattr(core, "num_envs"):
         raise InputError(f"{type(core).__name__} is a vector of environments. Load one of them, such as env.envs[0].")
@@ -76,7 +77,7 @@ def from_environment(env: Any, exact: bool) -> Loaded:
     refuse_changes(env)
     start = getattr(core, "initial_state_distrib", getattr(core, "isd", None))
     limits = [vars(layer).get("_max_episode_steps") for layer in wrappers(env)]  # Of each TimeLimit.
-    return from_table(core.P, exact, start, min(filter(None, limits), default=None))
+    return from_table(core.P, start, min(filter(None, limits), default=None))
 
 
 def _items(x: Any) -> Iterable[tuple[Any, Any]]:
@@ -86,7 +87,7 @@ def _items(x: Any) -> Iterable[tuple[Any, Any]]:
     return sorted(x.items()) if all(isinstance(key, Integral) for key in x) else x.items()
 
 
-def from_table(table: Any, exact: bool, start: Any = None, time_limit: int | None = None) -> Loaded:
+def from_table(table: Any, start: Any = None, time_limit: int | None = None) -> Loaded:
     try:
         rows = [
             Row(str(state), str(action), str(successor), float(chance), float(reward), bool(ends))
@@ -94,19 +95,11 @@ def from_table(table: Any, exact: bool, start: Any = None, time_limit: int | Non
             for action, outcomes in _items(actions)
             for chance, successor, reward, ends in outcomes
         ]
-        chances = None if start is None else dict(enumerate(map(float, start)))
+        first = 0 if start is None else {state: chance for state, chance in enumerate(map(float, start)) if chance}
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"P[s][a] must list (probability, successor, reward, terminated): {error}") from None
     refuse_many_rows(len(rows))
-    if not (acting := {row.state for row in rows}):
-        raise InputError("there are no transitions")
-    # A state that the table gives no action, or names only as where an episode ends.
+    # Of these, `from_rows` keeps the states that have no rows.
     terminal = [str(state) for state, _ in _items(table)] + [row.successor for row in rows if row.ends]
-    mdp = from_rows(
-        rows,
-        1,
-        rows[0].state if chances is None else {state: chance for state, chance in chances.items() if chance},
-        terminal=[state for state in terminal if state not in acting],
-        exact=False,
-    )
-    return Loaded(mdp.to_exact() if exact else mdp, True, start is None, time_limit=time_limit)
+    mdp = from_rows(rows, 1, first, terminal=terminal, exact=False)
+    return Loaded(mdp, gamma_defaulted=True, start_defaulted=start is None, time_limit=time_limit)

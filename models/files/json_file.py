@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
@@ -11,19 +10,20 @@ from typing import Any
 
 import msgspec
 
-from ..arithmetic import Rational
+from ..arithmetic import FLOATS, RATIONALS, Arithmetic, Rational, Scalar
 from ..errors import InputError, unknown
 from ..mdp import MDP
 from ..tables import Row, from_rows, to_rows
 from .names import near_twins
-from .numbers import parse_number
+from .numbers import parse_number, parse_start
 from .reading import Loaded, excerpt, located, read_bytes, refuse_many_rows
 from .writing import write_atomically
 
 FORMAT = 1
-MAX_NESTING = 32
+MAX_NESTING = 32  # An MDP needs 3 levels. Far deeper ones would overflow the stack of the code that walks them.
 
 
+# A field that holds a number is Any, so that msgspec leaves it for `parse_number` to read exactly.
 class _Transition(msgspec.Struct, forbid_unknown_fields=True, rename={"state": "from"}, gc=False):
     state: str | int
     action: str | int
@@ -98,31 +98,29 @@ def _fault(error: json.JSONDecodeError) -> str:
     return error.msg.removesuffix(" at")
 
 
-def mdp_from_json(document: Any, exact: bool = True) -> MDP:
-    loaded = from_document(document, exact)
+def mdp_from_json(document: object, exact: bool = True) -> MDP:
+    loaded = from_document(document, RATIONALS if exact else FLOATS)
     if loaded.gamma_defaulted:
         raise InputError("the MDP has no gamma")
     return loaded.mdp
 
 
-def from_document(document: Any, exact: bool) -> Loaded:
+def from_document(document: object, arithmetic: Arithmetic) -> Loaded:
     file = _validated(document)
-    terminal = _names(file.terminal if isinstance(file.terminal, list) else [file.terminal])
+    terminal = list(map(str, file.terminal if isinstance(file.terminal, list) else [file.terminal]))
     ending = set(terminal)
     rows = _without_terminal_loops([_row(i, t) for i, t in enumerate(file.transitions)], ending)
-    states, actions = [name for name in _names(file.states) if name not in ending], _names(file.actions)
+    states, actions = [name for name in map(str, file.states) if name not in ending], list(map(str, file.actions))
     _check_names(rows, states, actions)
+    start: object = 0 if file.start is None else str(file.start)
     if isinstance(file.start, dict):
-        chances = {name: parse_number(chance, f"start, state {name!r}") for name, chance in file.start.items()}
-        start: Any = {name: chance for name, chance in chances.items() if chance or name not in ending}
-    else:
-        start = (states or [rows[0].state])[0] if file.start is None else str(file.start)
+        start = {name: chance for name, chance in parse_start(file.start).items() if chance or name not in ending}
     gamma = 1 if file.gamma is None else parse_number(file.gamma, "gamma")
-    mdp = from_rows(rows, gamma, start, terminal=terminal, states=states, actions=actions, exact=exact)
+    mdp = from_rows(rows, gamma, start, terminal=terminal, states=states, actions=actions, exact=not arithmetic.rounds)
     return Loaded(mdp, gamma_defaulted=file.gamma is None, start_defaulted=file.start is None)
 
 
-def _validated(document: Any) -> _File:
+def _validated(document: object) -> _File:
     if not isinstance(document, dict):
         raise InputError('an MDP is a JSON object, such as {"gamma": 0.9, "transitions": [...]}')
     version = parse_number(document.get("format", FORMAT), "format")  # First, as a newer file has other keys.
@@ -138,10 +136,6 @@ def _validated(document: Any) -> _File:
         if stray := re.fullmatch("Object contains unknown field `(.*)`", fault, re.DOTALL):
             fault = str(unknown("key", stray[1][:60], (_Transition if path else _File).__struct_encode_fields__))
         raise InputError(f"{path.rstrip('`')}: {fault}" if path else fault) from None
-
-
-def _names(names: Iterable[str | int]) -> list[str]:
-    return list(map(str, names))
 
 
 def _check_names(rows: list[Row], states: list[str], actions: list[str]) -> None:
@@ -201,7 +195,7 @@ def _transition(row: Row) -> dict[str, Any]:
     return entry | {"ends": True} if row.ends else entry
 
 
-def _number(x: Any) -> str | float:
+def _number(x: Scalar) -> str | float:
     return str(x) if isinstance(x, Rational) else float(x)
 
 

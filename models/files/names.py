@@ -54,6 +54,7 @@ def misspelt(endings: Set[str], states: Set[str]) -> tuple[str, str] | None:
 
 
 def _slips(name: str) -> set[str]:
+    """Every name that is one slip away."""
     cuts = [(name[:i], name[i:]) for i in range(1, len(name))]
     added = {head + letter + tail for head, tail in cuts for letter in ascii_lowercase}
     inner = [(head, tail) for head, tail in cuts if re.match("[a-z]{2}", tail)]

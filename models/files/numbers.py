@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
@@ -19,7 +20,7 @@ _SMALLEST, _LARGEST = Rational(math.ulp(0)), Rational(sys.float_info.max)
 _OUT_OF_RANGE = "is out of range: the limit is that of floats, sizes from about 1e-323 to 1e308"
 
 
-def parse_number(value: Any, place: str) -> Rational:
+def parse_number(value: object, place: str) -> Rational:
     """A number, or text such as 0.1, -1/3, 2e-3 or 25%. A float is the decimal that it prints as.
 
     >>> parse_number("0.1", "--gamma"), parse_number("12.5%", "--gamma")
@@ -33,6 +34,10 @@ def parse_number(value: Any, place: str) -> Rational:
         return _parse(text)
     except ValueError as fault:
         raise InputError(f"{place}: {excerpt(text)} {fault}") from None
+
+
+def parse_start(chances: Mapping[Any, object]) -> dict[str, Rational]:
+    return {str(name): parse_number(chance, f"start, state {name!r}") for name, chance in chances.items()}
 
 
 @lru_cache(maxsize=4096)  # A table repeats a few numbers many times.

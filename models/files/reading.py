@@ -9,6 +9,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..mdp import MDP
 
+# A damaged or endless file is refused at these sizes, before it fills the memory.
 MAX_TEXT_BYTES = 100_000_000
 MAX_ARRAY_BYTES = 2_000_000_000  # Of all the arrays in a file together, unpacked.
 MAX_ROWS = 1_000_000  # Each state has a row, so this limits the states too.

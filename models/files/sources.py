@@ -6,17 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..arithmetic import FLOATS, RATIONALS, Arithmetic
 from ..errors import InputError, unknown
 from ..examples import BUILT_IN
 from ..mdp import MDP
-from .csv_file import read_csv
-from .from_arrays import from_arrays
+from .arrays.layouts import from_arrays
+from .arrays.mat_file import read_mat
+from .arrays.npz_file import read_npz
 from .gym import from_environment, from_table, make_environment
 from .json_file import from_document, read_json
-from .mat_file import read_mat
-from .npz_file import read_npz
-from .numbers import parse_number
+from .numbers import parse_number, parse_start
 from .reading import Loaded, located, read_bytes
+from .spreadsheets.csv_file import read_csv
 
 _DISCRETE_DP = ("R", "Q", "beta", "s_indices", "a_indices")  # The arguments and attributes of QuantEcon's class.
 _QUANTECON_TUPLES = {3: _DISCRETE_DP[:3], 4: ("R", "Q", "s_indices", "a_indices"), 5: _DISCRETE_DP}
@@ -49,51 +50,52 @@ def load_with_notes(
 ) -> Loaded:
     """As `load`, and says what was defaulted. `default_gamma` serves only if nothing else gives γ."""
     gamma = None if gamma is None else parse_number(gamma, "gamma")
-    loaded = _read(source, exact, layout)
+    loaded = _read(source, RATIONALS if exact else FLOATS, layout)
+    mdp = loaded.mdp.to_exact() if exact else loaded.mdp  # A float MDP or an environment is not exact yet.
     gamma_defaulted = loaded.gamma_defaulted and gamma is None
     if gamma_defaulted and (gamma := default_gamma) is None:
         name = source if isinstance(source, str | os.PathLike) else "this source"
         raise InputError(f"{name} does not say what γ is. Give it, as in --gamma 0.9 (gamma=0.9 in Python).")
     return replace(
         loaded,
-        mdp=loaded.mdp.replace(gamma=gamma, start=None if start is None else _start(start, loaded.mdp)),
+        mdp=mdp.replace(gamma=gamma, start=None if start is None else _start(start, mdp)),
         gamma_defaulted=gamma_defaulted,
         start_defaulted=loaded.start_defaulted and start is None,
     )
 
 
-def _read(source: Any, exact: bool, layout: str | None) -> Loaded:
+def _read(source: object, arithmetic: Arithmetic, layout: str | None) -> Loaded:
     if isinstance(source, str) and source in BUILT_IN:
         source = BUILT_IN[source]()
     if isinstance(source, MDP):
-        return Loaded(source.to_exact() if exact else source.to_float())
+        return Loaded(source.to_float() if arithmetic.rounds else source)
     if isinstance(source, str) and source.lower().startswith("gym:"):
         with located(source), make_environment(source[4:]) as env:
-            return from_environment(env, exact)
+            return from_environment(env)
     if isinstance(source, str | os.PathLike):
-        return _read_file(Path(source), exact, layout)
+        return _read_file(Path(source), arithmetic, layout)
     if hasattr(source, "unwrapped"):
-        return from_environment(source, exact)
+        return from_environment(source)
     if isinstance(source, tuple | list) and len(source) == 2:
-        return from_arrays(dict(zip(("transitions", "rewards"), source)), exact, layout)
+        return from_arrays(dict(zip(("transitions", "rewards"), source)), arithmetic, layout)
     if all(hasattr(source, name) for name in _DISCRETE_DP):
-        return from_arrays({name: getattr(source, name) for name in _DISCRETE_DP}, exact, "SAS")
+        return from_arrays({name: getattr(source, name) for name in _DISCRETE_DP}, arithmetic, "SAS")
     if isinstance(source, tuple | list) and (names := _QUANTECON_TUPLES.get(len(source))):
         with located(f"QuantEcon's ({', '.join(names)})"):
-            return from_arrays(dict(zip(names, source)), exact, layout or "SAS")
+            return from_arrays(dict(zip(names, source)), arithmetic, layout or "SAS")
     if not isinstance(source, Mapping):
         raise InputError(
             f"expected a path, a name, an environment or (transitions, rewards); got {type(source).__name__}"
         )
     if not any(isinstance(key, str) for key in source):
-        return from_table(source, exact)
+        return from_table(source)
     rows = source.get("transitions")
     if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
-        return from_document(dict(source), exact)
-    return from_arrays(source, exact, layout)
+        return from_document(dict(source), arithmetic)
+    return from_arrays(source, arithmetic, layout)
 
 
-def _read_file(path: Path, exact: bool, layout: str | None) -> Loaded:
+def _read_file(path: Path, arithmetic: Arithmetic, layout: str | None) -> Loaded:
     suffix = path.suffix.lower()
     if not suffix and not os.path.exists(path):
         raise InputError(f"{unknown('MDP', str(path), BUILT_IN)} Or give a file, or gym:FrozenLake-v1.")
@@ -101,13 +103,13 @@ def _read_file(path: Path, exact: bool, layout: str | None) -> Loaded:
     with located(path):
         if suffix in ("", ".json"):
             is_witness = isinstance(document, dict) and "mdp" in document and "transitions" not in document
-            return from_document(document["mdp"] if is_witness else document, exact)
+            return from_document(document["mdp"] if is_witness else document, arithmetic)
         if suffix in (".csv", ".tsv", ".txt"):
-            return read_csv(read_bytes(path), exact)
+            return read_csv(read_bytes(path), arithmetic)
         if suffix == ".npz":
-            return from_arrays(read_npz(path), exact, layout)
+            return from_arrays(read_npz(path), arithmetic, layout)
         if suffix == ".mat":
-            return read_mat(path, exact, layout)
+            return read_mat(path, arithmetic, layout)
         advice = ' Save the sheet as "CSV UTF-8".' if suffix in (".xlsx", ".xls", ".ods", ".numbers") else ""
         raise InputError(f"an MDP file ends in .json, .csv, .tsv, .txt, .npz or .mat.{advice}")
 
@@ -128,7 +130,7 @@ def _start(start: Any, mdp: MDP) -> Any:
         start = dict(zip(mdp.states, start))
     if not isinstance(start, Mapping):
         return start
-    chances = {str(name): parse_number(chance, f"start, state {name!r}") for name, chance in start.items()}
+    chances = parse_start(start)
     if stuck := [name for name in mdp.terminals if chances.pop(name, 0)]:
         raise InputError(f"the start state {stuck[0]!r} is terminal")
     return chances

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import InputError
 
 
-def plain(x: Any) -> Any:
+def plain(x: object) -> Any:
     """x as JSON takes it: arrays become lists, exact numbers strings, and infinities and NaN null."""
     if hasattr(x, "tolist"):
         x = x.tolist()
@@ -23,6 +23,7 @@ def plain(x: Any) -> Any:
 
 
 def write_atomically(path: str | Path, content: str | bytes) -> None:
+    """Write a draft beside the file and rename it, so that a failure leaves the old file whole."""
     target = Path(path).resolve()
     data = content.encode() if isinstance(content, str) else content
     draft = target.with_name(f".{target.name}.{os.getpid()}.part")

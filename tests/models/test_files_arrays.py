@@ -92,6 +92,13 @@ def test_rounded_thirds_are_thirds(dtype):
     assert set(mdp.transitions.flat) == {Fraction(1, 3)}
 
 
+@pytest.mark.parametrize("row", [[0.5, Fraction(1, 2)], [Fraction(1, 2), 0.5], [0.5, "1/2"]])
+@pytest.mark.parametrize("exact", [False, True])
+def test_floats_and_fractions_mix_in_any_order(row, exact):
+    mdp = load(([[row], [[1, 0]]], [[1], [2]]), gamma=0.5, exact=exact)
+    assert (mdp.is_exact, mdp.transitions[0, 0].tolist()) == (exact, [0.5, 0.5])
+
+
 def test_endings_follow_the_layout():
     mdp = load({"P": P, "R": R, "ends": np.broadcast_to([True, False, False], P.shape)}, gamma=1)
     assert mdp.ends.tolist() == [[0.1, 1]] * 3

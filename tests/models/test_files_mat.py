@@ -7,7 +7,8 @@ import scipy.io
 from scipy.sparse import csc_array
 
 from mdpcheck.models import InputError, load, solve
-from mdpcheck.models.files import load_with_notes, mat_file
+from mdpcheck.models.files import load_with_notes
+from mdpcheck.models.files.arrays import mat_file
 
 # The forest of the MDP toolbox's defaults: a matrix for each action, and R(s, a).
 WAIT, CUT = np.array([[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]]), np.array([[1.0, 0, 0]] * 3)

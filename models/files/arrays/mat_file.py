@@ -20,22 +20,23 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from .entries import MAX_NONZEROS, entries, is_sparse, numbers, refuse_large
-from .from_arrays import ROLES, from_arrays, roles
-from .reading import MAX_ARRAY_BYTES, MAX_ROWS, Loaded, located, read_bytes
+from ...arithmetic import Arithmetic
+from ...errors import InputError
+from ..reading import MAX_ARRAY_BYTES, MAX_ROWS, Loaded, located, read_bytes
+from .entries import MAX_NONZEROS, Entries, entries, is_sparse, read_array, refuse_large
+from .layouts import ROLES, from_arrays, roles
 
 _HEADER = 128
 _MATRIX, _COMPRESSED = 14, 15  # Type codes of elements.
 _PLAIN = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}  # Those of numbers and text.
-_CELL, _TEXT, _SPARSE, _NUMERIC = 1, 4, 5, range(6, 16)  # Classes of variables.
+_CELL, _TEXT, _SPARSE, _NUMERIC, _OBJECT = 1, 4, 5, range(6, 16), 17  # Classes of variables.
 _COMPLEX = 0x800  # A flag beside the class.
 _ENDINGS = ("terminal", "terminals", "done", "absorbing")  # To ignore one of these could change the answer.
 
-_Element = tuple[int, memoryview]
+_Element = tuple[int, memoryview]  # A type code and the bytes.
 
 
-def read_mat(path: Path, exact: bool, layout: str | None) -> Loaded:
+def read_mat(path: Path, arithmetic: Arithmetic, layout: str | None) -> Loaded:
     data = read_bytes(path, MAX_ARRAY_BYTES)
     try:
         with warnings.catch_warnings(action="error"):
@@ -47,7 +48,7 @@ def read_mat(path: Path, exact: bool, layout: str | None) -> Loaded:
     del data
     # Pairs that `scipy.io.savemat` wrote count from 0. Every state has a pair, so a 0 shows it.
     first = int(np.all(np.asarray(arrays.get("s_indices", 1), object) != 0))
-    loaded = from_arrays(_with_dropped_axis(arrays), exact, layout, usual_layout="SSA", first=first)
+    loaded = from_arrays(_with_dropped_axis(arrays), arithmetic, layout, usual="SSA", first=first)
     return replace(loaded, ignored_variables=ignored)
 
 
@@ -91,6 +92,7 @@ def _wanted(names: Sequence[str]) -> set[str]:
 
 
 def _elements(data: memoryview, order: str, padded: bool = True) -> Iterator[_Element]:
+    """`order` is the byte order, as `struct` spells it. Inside a variable, each element is padded to 8 bytes."""
     at = 0
     while at < len(data):
         kind, size = struct.unpack_from(order + "II", data, at)
@@ -118,8 +120,8 @@ def _unpacked(element: _Element, order: str, limit: int) -> memoryview:
 
 
 def _name(element: _Element, order: str) -> str:
-    parts = _elements(_unpacked(element, order, 1024), order)
-    is_object = struct.unpack_from(order + "I", next(parts)[1])[0] & 0xFF == 17  # It has no dimensions.
+    parts = _elements(_unpacked(element, order, 1024), order)  # The name is near the beginning.
+    is_object = struct.unpack_from(order + "I", next(parts)[1])[0] & 0xFF == _OBJECT  # It has no dimensions.
     return bytes(next(islice(parts, 1 - is_object, None))[1]).decode("latin1")
 
 
@@ -173,8 +175,8 @@ def _with_dropped_axis(arrays: dict[str, Any]) -> dict[str, Any]:
     if "s_indices" in arrays or len(shape) != 2 or shape[0] != shape[1]:
         return arrays
 
-    def restored(name: str) -> Any:
-        x = entries(numbers(arrays[name], name))
+    def restored(name: str) -> Entries:
+        x = entries(read_array(arrays[name], name))
         return replace(x, shape=(*shape, 1), index=(*x.index, np.zeros(len(x.values), int)))
 
     square = [name for name in ("transitions", "rewards", "ends") if name in arrays and arrays[name].shape == shape]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Set
 from functools import cached_property
 
-from ..arithmetic import Rational
-from ..errors import InputError
-from .numbers import parse_number
-from .reading import excerpt
+from ...arithmetic import Rational
+from ...errors import InputError
+from ..numbers import parse_number
+from ..reading import excerpt
 
 _TRUTH = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 _EITHER_WAY = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")  # 1,250 is a thousand and more, or one and a quarter.

@@ -6,11 +6,11 @@ from zipfile import ZipFile, ZipInfo
 
 from numpy.lib import format as npy
 
-from ..arithmetic import Array
-from ..errors import InputError
+from ...arithmetic import Array
+from ...errors import InputError
+from ..reading import MAX_ARRAY_BYTES, located
 from .entries import refuse_large
-from .from_arrays import roles
-from .reading import MAX_ARRAY_BYTES, located
+from .layouts import roles
 
 _SAVE_SPARSE = "Sparse matrices go in a .mat file: scipy.io.savemat('FILE.mat', {'P': [P0, P1], 'R': R})."
 

@@ -11,66 +11,47 @@ from itertools import islice
 from operator import itemgetter
 from typing import Any
 
-from ..errors import InputError
-from ..tables import Row, from_rows
+from ...arithmetic import Arithmetic
+from ...errors import InputError
+from ...tables import Row, from_rows
+from ..names import misspelt, near_twins, whole_number_names
+from ..reading import Loaded, excerpt, located, refuse_many_rows
 from .cells import NumberCells, truth
-from .comments import MARKS, Marks, is_marked, is_sheet_error, refuse_remark_in_name, without_remark
-from .csv_header import (
-    HEADINGS,
-    MAX_TITLE_LINES,
-    NAMES,
-    Header,
-    find_columns,
-    find_header,
-    is_row,
-    plain,
-    refuse_rows_above,
-    split,
-)
-from .names import misspelt, near_twins, whole_number_names
-from .reading import Loaded, excerpt, located, refuse_many_rows
+from .comments import MARKS, CommentMarks, is_marked, is_sheet_error, refuse_remark_in_name, unmarked, without_remark
+from .header import HEADINGS, MAX_TITLE_LINES, NAMES, NUMBERS, Header, plain, read_header, split
 
 _Record = tuple[Any, ...]  # A line's number, then its cell in each column that has a role.
 
 
-def read_csv(data: bytes, exact: bool) -> Loaded:
+def read_csv(data: bytes, arithmetic: Arithmetic) -> Loaded:
     text = _text(data)
     refuse_many_rows(max(text.count("\n"), text.count("\r")) - 1, "lines")
     lines = io.StringIO(text, newline=None)
-    top = list(islice(lines, MAX_TITLE_LINES + 1))
-    header = find_header(top)
-    columns, ignored = find_columns(header)
-    refuse_rows_above(top, header, columns)
+    header = read_header(list(islice(lines, MAX_TITLE_LINES + 1)))
     lines.seek(0)
-    records, commented = _records(islice(lines, header.line, None), header, columns)
+    records, commented = _records(islice(lines, header.line, None), header)
     if not records:
         raise InputError(f"there are no transitions below the header on line {header.line}")
-    cells = {role: [record[i] for record in records] for i, role in enumerate(["line", *columns])}
+    cells = {role: [record[i] for record in records] for i, role in enumerate(["line", *header.columns])}
     rows = _rows(cells, header.separator)
     if twins := near_twins(rows):
         one, other = (f"{name!r} on line {cells['line'][row]}" for name, row in twins.items())
         raise InputError(f"is state {one} the same as {other}? Spell them alike, or make them differ by more.")
-    acting = dict.fromkeys(row.state for row in rows)
-    _refuse_false_endings(rows, cells["line"], set(acting), list(columns)[-1])
-    indexed = plain(header.cells[columns["from"]]) == "idstatefrom"  # CRAAM's ids are indices, in any row order.
-    states = sorted(acting, key=_by_number) if indexed else list(acting)
-    mdp = from_rows(
-        rows,
-        1,
-        states[0],
-        terminal=[row.successor for row in rows if row.successor not in acting],
-        states=states,
-        actions=sorted({row.action for row in rows}, key=_by_number) if indexed else (),
-        exact=exact,
-    )
+    acting = {row.state for row in rows}
+    _refuse_false_endings(rows, cells["line"], acting, list(header.columns)[-1])
+    indexed = plain(header.cells[header.columns["from"]]) == "idstatefrom"  # CRAAM's ids are indices, in any order.
+    states = sorted(acting, key=_by_number) if indexed else ()
+    actions = sorted({row.action for row in rows}, key=_by_number) if indexed else ()
+    terminal = [row.successor for row in rows if row.successor not in acting]
+    mdp = from_rows(rows, 1, terminal=terminal, states=states, actions=actions, exact=not arithmetic.rounds)
     return Loaded(
         mdp,
         gamma_defaulted=True,
         start_defaulted=True,
         terminals_inferred=True,
-        ignored_columns=ignored,
+        ignored_columns=header.ignored,
         commented_rows=commented,
-        blank_cells=sum(cells.get(role, []).count("") for role in ("probability", "reward")),
+        blank_cells=sum(cells.get(role, []).count("") for role in NUMBERS),
     )
 
 
@@ -95,10 +76,10 @@ def _refuse_false_endings(rows: list[Row], lines: list[int], acting: set[str], l
 def _rows(cells: dict[str, list[Any]], separator: str) -> list[Row]:
     blank = [""] * len(cells["line"])
     state, action = whole_number_names({*cells["from"], *cells["to"]}), whole_number_names(set(cells["action"]))
-    chances, rewards = ({*map(without_remark, set(cells.get(role, ())))} for role in ("probability", "reward"))
+    chances, rewards = ({*map(without_remark, set(cells.get(role, ())))} for role in NUMBERS)
     numbers = NumberCells(chances, rewards, separator)
 
-    def column(role: str, read: Callable[[str], Any]) -> Iterator[Any]:
+    def column(role: str, read: Callable[[str], object]) -> Iterator[Any]:
         """Each distinct cell is read once."""
         texts = cells.get(role, blank)
         values = dict.fromkeys(texts)
@@ -130,7 +111,7 @@ def _lines(lines: Iterator[str], header: Header, width: int) -> Iterator[tuple[i
     """The number and the cells of each line, or of several where a quoted cell spans them."""
     comment = re.compile(rf"[\s{header.separator}]*({'|'.join(MARKS)})")
     numbered = enumerate(lines, header.line + 1)
-    pending: list[str] = []
+    pending: list[str] = []  # The reader gets each line from here, and draws more itself only inside a quote.
 
     def feed() -> Iterator[str]:
         while line := pending.pop() if pending else next(numbered, (0, ""))[1]:
@@ -152,11 +133,12 @@ def _lines(lines: Iterator[str], header: Header, width: int) -> Iterator[tuple[i
         yield at, row
 
 
-def _records(lines: Iterator[str], header: Header, columns: dict[str, int]) -> tuple[list[_Record], tuple[int, ...]]:
+def _records(lines: Iterator[str], header: Header) -> tuple[list[_Record], tuple[int, ...]]:
     """The transitions, and the numbers of the lines on which one is commented out."""
+    columns = header.columns
     pick, named = itemgetter(*columns.values()), itemgetter(*map(list(columns).index, NAMES))
     needed, width = max(columns.values()) + 1, max(i for i, cell in enumerate(header.cells) if cell) + 1
-    headings = tuple(cell.lstrip("#/% ") for cell in pick(header.cells))
+    headings = tuple(map(unmarked, pick(header.cells)))
     stripped = cache(str.strip)  # Equal cells then share one string.
     records: list[_Record] = []
     marked: list[tuple[int, list[str]]] = []
@@ -165,7 +147,7 @@ def _records(lines: Iterator[str], header: Header, columns: dict[str, int]) -> t
         if len(row) > width and re.fullmatch(r"[-+.,\d]*\d", row[width].strip()):
             raise InputError(f"line {at} has a number beyond the last column. For a decimal comma, write a point.")
         if len(row) >= needed and all(named(cells := tuple(map(stripped, pick(row))))):
-            if cells != headings:
+            if cells != headings:  # Tables that were pasted together repeat their header.
                 records.append((at, *cells))
         elif (text := "".join(row).strip()) and not text.startswith("```"):
             gaps = (k for k, i in columns.items() if i >= len(row) or (k in NAMES and not row[i].strip()))
@@ -174,23 +156,24 @@ def _records(lines: Iterator[str], header: Header, columns: dict[str, int]) -> t
     for at, row in _lines(lines, header, needed):
         if not is_marked(row):
             add(at, row)
-        elif len(row) < needed or tuple(cell.strip().lstrip("#/% ") for cell in pick(row)) != headings:
+        elif len(row) < needed or tuple(unmarked(cell.strip()) for cell in pick(row)) != headings:
             marked.append((at, list(map(stripped, row))))
     if not marked:
         return records, ()
 
+    # A marked line is a comment, or a row whose first name begins with a mark. The names in other cells tell which.
     used = {role: {record[list(columns).index(role) + 1] for record in records} for role in NAMES}
     for _, row in marked:
-        for role in NAMES if is_row(row, columns) else ():
+        for role in NAMES if header.fits(row) else ():
             if columns[role] != _first_filled(row):
                 used[role].add(row[columns[role]])
-    marks, commented = Marks(used), []
+    marks, commented = CommentMarks(used), []
     roles = {i: "other" for i, heading in enumerate(header.cells) if heading} | {i: x for x, i in columns.items()}
     for at, row in marked:
         cell, role = row[column := _first_filled(row)], roles.get(column, "")
         if marks.is_name(cell, role):
             add(at, row)
-        elif is_row(row, columns) or is_sheet_error(cell):
+        elif header.fits(row) or is_sheet_error(cell):
             with located(f"line {at}"):
                 marks.refuse_doubt(cell, role)
             commented.append(at)

@@ -46,7 +46,7 @@ def _name(cls: type) -> tuple[str, str]:
     return cls.__module__.partition(".")[0], cls.__name__
 
 
-def _is_harmless(layer: Any) -> bool:
+def _is_harmless(layer: object) -> bool:
     """Whether it is a harmless wrapper, or a subclass of one that acts in the same way."""
     known = next((cls for cls in type(layer).__mro__ if _name(cls) in _HARMLESS), None)
     return known is not None and all(
@@ -56,13 +56,13 @@ def _is_harmless(layer: Any) -> bool:
     )
 
 
-def _is_replaced(core: Any, method: str) -> bool:
+def _is_replaced(core: object, method: str) -> bool:
     """Whether a subclass, or the object itself, replaces a working version of the method."""
     owners = [core, *(cls for cls in type(core).__mro__ if _name(cls) not in (("gymnasium", "Env"), ("gym", "Env")))]
     versions = [getattr(owner, "__dict__", {}).get(method) for owner in owners]
     return sum(version is not None and not _is_placeholder(version) for version in versions) > 1
 
 
-def _is_placeholder(function: Any) -> bool:
+def _is_placeholder(function: object) -> bool:
     names = getattr(getattr(function, "__code__", None), "co_names", ())
     return getattr(function, "__isabstractmethod__", False) or names == ("NotImplementedError",)

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arithmetic import Array, approximate
-from ..errors import InputError
-from ..tables import MAX_PAIRS, refuse_many_pairs
-from .entries import Entries, dense, entries, numbers
+from ...arithmetic import Array, approximate
+from ...errors import InputError
+from ...tables import MAX_PAIRS, refuse_many_pairs
+from .entries import Entries, dense, entries, read_array
 
 INDICES = ("s_indices", "a_indices")
 
@@ -23,13 +23,13 @@ def by_state_and_action(given: Mapping[str, Any], first: int) -> dict[str, Any]:
     """The same arrays in the layout SAS. The indices count from `first`."""
     if missing := [name for name in INDICES if name not in given]:
         raise InputError(f"the form with a row for each state-action pair needs {missing[0]!r} too")
-    rows = numbers(given["transitions"], "transitions")
+    rows = read_array(given["transitions"], "transitions")
     if rows.ndim != 2 or 0 in rows.shape:
         raise InputError(f"transitions has shape {rows.shape}, but with s_indices it must be (pairs, states)")
     n_rows, n_states = rows.shape
 
     def column(name: str) -> Array:
-        x = dense(numbers(given[name], name))
+        x = dense(read_array(given[name], name))
         if x.shape not in ((n_rows,), (n_rows, 1), (1, n_rows)):
             raise InputError(f"{name} has shape {x.shape}, but needs one entry for each of the {n_rows:,} pairs")
         return x.ravel()
@@ -38,7 +38,10 @@ def by_state_and_action(given: Mapping[str, Any], first: int) -> dict[str, Any]:
     action = _indices(column("a_indices"), "a_indices", first, MAX_PAIRS)
     shape = n_states, int(action.max()) + 1
     refuse_many_pairs(*shape)
-    _refuse_repeats(state + first, action + first)
+    pairs, counts = np.unique(state * shape[1] + action, return_counts=True)
+    if counts.max() > 1:
+        s, a = divmod(pairs[counts > 1][0], shape[1])
+        raise InputError(f"the pair of state {s + first} and action {a + first} is listed more than once")
 
     def table(values: Array) -> Array:
         out = np.zeros(shape, values.dtype)
@@ -60,11 +63,3 @@ def _indices(given: Array, name: str, first: int, count: int) -> Array:
         span = f"from {first} to {first + count - 1:,}"
         raise InputError(f"{name} must hold whole numbers {span}, but entry {bad[0] + first} is {given[bad[0]]}")
     return x.astype(np.int64) - first
-
-
-def _refuse_repeats(state: Array, action: Array) -> None:
-    pair = state * (action.max() + 1) + action
-    order = np.argsort(pair, kind="stable")
-    if len(repeats := np.flatnonzero(np.diff(pair[order]) == 0)):
-        row = order[repeats[0]]
-        raise InputError(f"the pair of state {state[row]} and action {action[row]} is listed more than once")

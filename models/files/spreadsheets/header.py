@@ -7,13 +7,15 @@ commented line serves only if no other does, as `np.savetxt` writes its header b
 import csv
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import NamedTuple
+from functools import cached_property
 
-from ..errors import InputError
-from .comments import is_marked
-from .reading import excerpt
+from ...errors import InputError
+from ..reading import excerpt
+from .comments import is_marked, unmarked
 
+# Each line above the header is split in four ways, so these keep a file that is no table from taking long to refuse.
 MAX_TITLE_LINES = 50
 MAX_COLUMNS = 1_000
 
@@ -26,17 +28,41 @@ HEADINGS = {  # In the order of a Row's fields.
     "ends": "ends done terminated terminal isterminal",
 }
 _ROLES = {heading: role for role, headings in HEADINGS.items() for heading in headings.split()}
-NAMES = ("from", "action", "to")
+NAMES, NUMBERS = ("from", "action", "to"), ("probability", "reward")
 _EXAMPLE = "from,action,to,probability,reward"
 
 
-class Header(NamedTuple):
+_NUMBER_OR_BLANK = re.compile(r"([-+−.,]*\d.*)?", re.DOTALL)
+
+
+@dataclass
+class Header:
     line: int
     separator: str
     cells: list[str]
 
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """Where each role is. A role is a key of HEADINGS."""
+        columns: dict[str, int] = {}
+        for index, heading in enumerate(self.cells):
+            if (role := _ROLES.get(plain(heading))) in columns:
+                twin = self.cells[columns[role]]
+                raise InputError(f"line {self.line}: both {twin!r} and {heading!r} name the {role!r} column")
+            if role:
+                columns[role] = index
+        return columns
 
-_NUMBER_OR_BLANK = re.compile(r"([-+−.,]*\d.*)?", re.DOTALL)
+    @property
+    def ignored(self) -> tuple[str, ...]:
+        return tuple(heading for heading in self.cells if heading and plain(heading) not in _ROLES)
+
+    def fits(self, cells: Sequence[str]) -> bool:
+        """Whether a line has a name and a number wherever a transition has."""
+        if len(cells) <= max((columns := self.columns).values()):
+            return False
+        numbers = (unmarked(cells[columns[role]]) for role in NUMBERS if role in columns)
+        return all(cells[columns[role]] for role in NAMES) and all(map(_NUMBER_OR_BLANK.fullmatch, numbers))
 
 
 def plain(heading: str) -> str:
@@ -49,7 +75,15 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
-def find_header(lines: list[str]) -> Header:
+def read_header(lines: list[str]) -> Header:
+    """From the first lines of a file."""
+    header = _find_header(lines)
+    _refuse_misnamed_columns(header)
+    _refuse_rows_above(lines, header)
+    return header
+
+
+def _find_header(lines: list[str]) -> Header:
     nearest = 1, f"there is no header line, such as {_EXAMPLE}, in the first {MAX_TITLE_LINES} lines"
     commented: list[Header] = []
     for number, line in enumerate(lines, 1):
@@ -83,42 +117,22 @@ def _has_numbers(cells: list[str]) -> bool:
     return len(filled) >= len(NAMES) and not is_marked(cells) and any(map(_NUMBER_OR_BLANK.fullmatch, filled))
 
 
-def is_row(cells: Sequence[str], columns: dict[str, int]) -> bool:
-    """Whether a line has a name and a number wherever a transition has."""
-    if len(cells) <= max(columns.values()):
-        return False
-    numbers = (cells[columns[role]].lstrip("#/% ") for role in ("probability", "reward") if role in columns)
-    return all(cells[columns[role]] for role in NAMES) and all(map(_NUMBER_OR_BLANK.fullmatch, numbers))
-
-
-def refuse_rows_above(lines: list[str], header: Header, columns: dict[str, int]) -> None:
-    """Sorting a sheet can move its header down. The rows above it must not pass for a title."""
-    numeric = [columns[role] for role in ("probability", "reward") if role in columns]
-    for number, line in enumerate(lines[: header.line - 1], 1):
-        cells = split(line, header.separator)
-        if not is_marked(cells) and is_row(cells, columns) and any(cells[i] for i in numeric):
-            raise InputError(f"line {number} is a transition above the header on line {header.line}. Move it below.")
-
-
-def find_columns(header: Header) -> tuple[dict[str, int], tuple[str, ...]]:
-    """Where each role is, and the headings that have none."""
-    columns: dict[str, int] = {}
-    others = []
-    for index, heading in enumerate(header.cells):
-        if (role := _ROLES.get(plain(heading))) in columns:
-            twin = header.cells[columns[role]]
-            raise InputError(f"line {header.line}: both {twin!r} and {heading!r} name the {role!r} column")
-        if role:
-            columns[role] = index
-        elif heading:
-            others.append(heading)
-    # To ignore a column that stands for an absent one would change the answer.
-    absent = [role for role in ("reward", "probability") if role not in columns]
-    unused = [heading for heading, role in _ROLES.items() if role not in columns]
-    for heading in others:
+def _refuse_misnamed_columns(header: Header) -> None:
+    """To ignore a column that stands for an absent one would change the answer."""
+    absent = [role for role in ("reward", "probability") if role not in header.columns]
+    unused = [heading for heading, role in _ROLES.items() if role not in header.columns]
+    for heading in header.ignored:
         if meant := [_ROLES[near] for near in get_close_matches(plain(heading), unused, 1, 0.8)] or absent:
             raise InputError(
                 f"line {header.line}: unknown column {excerpt(heading)}, and no {meant[0]!r} column. "
                 "Rename it, remove it, or add the missing one."
             )
-    return columns, tuple(others)
+
+
+def _refuse_rows_above(lines: list[str], header: Header) -> None:
+    """Sorting a sheet can move its header down. The rows above it must not pass for a title."""
+    numeric = [header.columns[role] for role in NUMBERS if role in header.columns]
+    for number, line in enumerate(lines[: header.line - 1], 1):
+        cells = split(line, header.separator)
+        if not is_marked(cells) and header.fits(cells) and any(cells[i] for i in numeric):
+            raise InputError(f"line {number} is a transition above the header on line {header.line}. Move it below.")

@@ -9,19 +9,19 @@ numbers, unless names are given.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import validation
-from ..arithmetic import Array
-from ..errors import InputError, unknown
-from ..tables import refuse_many_pairs
-from .array_mdp import build
-from .entries import Entries, dense, is_matrix_per_action, numbers, typed
-from .numbers import parse_number
+from ... import validation
+from ...arithmetic import RATIONALS, Arithmetic, Array, Scalar
+from ...errors import InputError, unknown
+from ...tables import refuse_many_pairs
+from ..numbers import parse_number, parse_start
+from ..reading import Loaded, excerpt, refuse_many_rows
+from .building import build
+from .entries import Entries, converted, dense, is_matrix_per_action, read_array
 from .pairs import INDICES, by_state_and_action
-from .reading import Loaded, excerpt, refuse_many_rows
 
 LAYOUTS = {"SAS": (0, 1, 2), "ASS": (1, 0, 2), "SSA": (0, 2, 1)}  # The axes that hold s, a and s'.
 _LIBRARIES = {"QUANTECON": "SAS", "PYMDPTOOLBOX": "ASS", "MDPTOOLBOX": "ASS"}
@@ -34,10 +34,12 @@ _KEYS = {
 }
 ROLES = {key: role for role, keys in _KEYS.items() for key in keys.split()}
 
+T = TypeVar("T")
 
-def roles(items: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+
+def roles(items: Iterable[tuple[object, T]]) -> dict[str, T]:
     """The items under this module's names for them."""
-    found: dict[str, Any] = {}
+    found: dict[str, T] = {}
     for key, value in items:
         if not (role := ROLES.get(str(key).lower())):
             raise unknown("array", key, _KEYS)
@@ -50,15 +52,15 @@ def roles(items: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
 
 
 def from_arrays(
-    arrays: Mapping[Any, Any], as_exact: bool, layout: str | None, usual_layout: str | None = None, first: int = 0
+    arrays: Mapping[Any, Any], arithmetic: Arithmetic, layout: str | None, usual: str | None = None, first: int = 0
 ) -> Loaded:
-    """`usual_layout` is the source's own convention, which serves where S = A. Its indices count from `first`."""
+    """`usual` is the source's own layout, which serves where S = A. Its indices count from `first`."""
     given = roles((key, value) for key, value in arrays.items() if value is not None)
     if given.keys() & INDICES:
         given, layout = by_state_and_action(given, first), "SAS"
     per_action = is_matrix_per_action(given["transitions"])
-    transitions = numbers(given["transitions"], "transitions")
-    axes = _axes(transitions.shape, layout or given.get("layout"), "ASS" if per_action else usual_layout)
+    transitions = read_array(given["transitions"], "transitions")
+    axes = _axes(transitions.shape, layout or given.get("layout"), "ASS" if per_action else usual)
     n_states, n_actions = pairs = transitions.shape[axes[0]], transitions.shape[axes[1]]
     refuse_many_rows(n_states, "states")
     refuse_many_rows(n_actions, "actions")
@@ -66,11 +68,11 @@ def from_arrays(
 
     def arranged(name: str) -> Array | Entries:
         """[S, A, S], or [S, A] and dense."""
-        x = numbers(given[name], name)
+        x = read_array(given[name], name)
         if is_matrix_per_action(given[name]) and x.shape == _shape("ASS", *pairs):
             return x.transpose(LAYOUTS["ASS"])
-        if x.ndim == 3 and per_action and usual_layout and not layout and x.shape == _shape(usual_layout, *pairs):
-            return x.transpose(LAYOUTS[usual_layout])  # MATLAB's R(s, s', a), beside a cell array P.
+        if x.ndim == 3 and per_action and usual and not layout and x.shape == _shape(usual, *pairs):
+            return x.transpose(LAYOUTS[usual])  # MATLAB's R(s, s', a), beside a cell array P.
         if x.shape == transitions.shape:
             return x.transpose(axes)
         if x.shape == pairs:
@@ -90,8 +92,8 @@ def from_arrays(
         offered &= validation.availability(dense(arranged("available")), pairs, names)
     offered = validation.availability(offered, pairs, names)
     gamma = _gamma(given.get("gamma", 1))
-    start = _start(given["start"], names.states, first, as_exact) if "start" in given else None
-    mdp = build(transitions.transpose(axes), rewards, ends, offered, names, as_exact)
+    start = _start(given["start"], names.states, first, arithmetic) if "start" in given else None
+    mdp = build(transitions.transpose(axes), rewards, ends, offered, names, arithmetic)
     return Loaded(mdp.replace(gamma=gamma, start=start), "gamma" not in given, start is None)
 
 
@@ -99,7 +101,8 @@ def _shape(layout: str, n_states: int, n_actions: int) -> tuple[int, ...]:
     return tuple(n_actions if axis == "A" else n_states for axis in layout)
 
 
-def _axes(shape: tuple[int, ...], layout: Any, usual: str | None) -> tuple[int, int, int]:
+def _axes(shape: tuple[int, ...], layout: object, usual: str | None) -> tuple[int, int, int]:
+    """Those that hold s, a and s': as `layout` says, or else as the shape shows."""
     whole = len(shape) == 3 and 0 not in shape
     fitting = [name for name, (s, _, successor) in LAYOUTS.items() if whole and shape[s] == shape[successor]]
     if not fitting:
@@ -123,7 +126,7 @@ def _axes(shape: tuple[int, ...], layout: Any, usual: str | None) -> tuple[int, 
     return LAYOUTS[name]
 
 
-def _text(x: Any, name: str) -> str:
+def _text(x: object, name: str) -> str:
     """Bytes are UTF-8. A whole float is a whole number, since MATLAB has every number as a float."""
     if isinstance(x, np.ndarray) and x.size == 1:
         x = x.item()
@@ -144,24 +147,25 @@ def _labels(given: Mapping[str, Any], kind: str, count: int, first: int) -> tupl
     return validation.labels(kind, [_text(name, kind) for name in names], numbered)
 
 
-def _gamma(given: Any) -> Any:
+def _gamma(given: object) -> Scalar:
     """As an exact number, also for a float MDP: near γ = 1, the values depend on every digit of 1 − γ."""
-    x = dense(numbers(given, "gamma")).squeeze()
+    x = dense(read_array(given, "gamma")).squeeze()
     if x.ndim:
         raise InputError(f"gamma must be one number; got shape {x.shape}")
-    gamma = typed(x, True)[()]
+    gamma = converted(RATIONALS, x)[0][()]
     return parse_number(x[()], "gamma") if gamma == 1 and x != 1 else gamma
 
 
-def _start(start: Any, states: tuple[str, ...], first: int, as_exact: bool) -> Any:
+def _start(start: object, states: tuple[str, ...], first: int, arithmetic: Arithmetic) -> object:
+    """As `MDP.replace` takes it."""
     if isinstance(start, np.ndarray) and (not start.ndim or (start.size == 1 and start.dtype.kind in "SU")):
         start = start.item()
     if isinstance(start, Mapping):
-        return {name: parse_number(chance, f"start, state {name!r}") for name, chance in start.items()}
+        return parse_start(start)
     if isinstance(start, str | bytes):
         return _text(start, "start")
     if not (isinstance(start, int | np.integer) or (isinstance(start, float) and start.is_integer())):
-        return typed(dense(numbers(start, "start")), as_exact)
+        return converted(arithmetic, dense(read_array(start, "start")))[0]
     number = int(start)
     meanings = {name for index, name in enumerate(states, first) if index == number or name == str(number)}
     if not meanings:

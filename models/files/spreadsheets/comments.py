@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence, Set
 
-from ..errors import InputError
-from .reading import excerpt
+from ...errors import InputError
+from ..reading import excerpt
 
 MARKS = ("#", "//", "%")
 
@@ -16,6 +16,10 @@ _AFTER_A_CELL = re.compile(r"(?<=\S)\s+#.*", re.DOTALL)
 def is_marked(cells: Sequence[str]) -> bool:
     """Whether the first cell with any text begins as a comment does."""
     return next(filter(None, map(str.strip, cells)), "").startswith(MARKS)
+
+
+def unmarked(cell: str) -> str:
+    return cell.lstrip("#/% ")
 
 
 def is_sheet_error(cell: str) -> bool:
@@ -31,7 +35,7 @@ def without_remark(cell: str) -> str:
     return _AFTER_A_CELL.sub("", cell) if "#" in cell else cell
 
 
-class Marks:
+class CommentMarks:
     """Tells comments from names. `used` has the names in each column, apart from the marked cells in question."""
 
     def __init__(self, used: Mapping[str, Set[str]]) -> None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arithmetic import Array, approximate, exact, is_exact, simplest
-from ..errors import InputError
-from ..tables import MAX_PAIRS
-from .numbers import parse_number
-from .reading import MAX_ROWS
+from ...arithmetic import FLOATS, RATIONALS, Arithmetic, Array, approximate, simplest
+from ...errors import InputError
+from ...tables import MAX_PAIRS
+from ..numbers import parse_number
+from ..reading import MAX_ROWS
 
 MAX_ENTRIES = 125_000_000  # Of one dense array: 5,590 states with 4 actions.
 MAX_NONZEROS = 20_000_000  # Of one sparse array. Building the MDP from this many takes a few GB.
@@ -67,19 +67,19 @@ def _refuse_many_nonzeros(count: int) -> None:
         raise InputError(f"{count:,} nonzero entries are over the limit of {MAX_NONZEROS:,}")
 
 
-def is_sparse(x: Any) -> bool:
+def is_sparse(x: object) -> bool:
     """Whether x is from scipy.sparse, which is too slow to import for every dense array."""
     return hasattr(x, "tocoo")
 
 
-def is_matrix_per_action(x: Any) -> bool:
+def is_matrix_per_action(x: object) -> bool:
     """Whether x is as pymdptoolbox has it: an object array of matrices, or a list with sparse ones."""
     if isinstance(x, np.ndarray):
         return x.dtype == object and x.ndim == 1 and any(getattr(item, "ndim", 0) == 2 for item in x)
     return isinstance(x, list | tuple) and any(map(is_sparse, x))
 
 
-def numbers(x: Any, name: str) -> Array | Entries:
+def read_array(x: Any, name: str) -> Array | Entries:
     """Real numbers. Text and fractions become rationals."""
     if isinstance(x, Entries):
         return x
@@ -99,7 +99,7 @@ def _one_array(x: Any, name: str) -> Array | Entries:
     except ValueError:
         raise InputError(f"{name} is not a rectangular array") from None
     refuse_large(array.shape, array.dtype.kind)
-    if is_exact(array):
+    if array.dtype.kind in "OU":
         return np.asarray(np.frompyfunc(lambda value: parse_number(value, name), 1, 1)(array), object)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")
@@ -127,19 +127,21 @@ def _alike(arrays: list[Array]) -> list[Array]:
     """In one number type, so that joining them changes no value."""
     if len({x.dtype for x in arrays}) == 1:
         return arrays
-    as_exact = any(map(is_exact, arrays)) and all(map(is_finite, arrays))
-    return [typed(x, as_exact) for x in arrays]
+    return converted(RATIONALS if any(x.dtype.hasobject for x in arrays) else FLOATS, *arrays)
 
 
 def is_finite(x: Array) -> bool:
-    return is_exact(x) or bool(np.isfinite(approximate(x)).all())
+    return x.dtype.hasobject or bool(np.isfinite(approximate(x)).all())
 
 
-def typed(x: Array, as_exact: bool) -> Array:
-    """In the MDP's number type. What is not finite stays a float, so that validation can name its place."""
-    if x.dtype.kind == "f" and x.itemsize < 8 and x.size <= MAX_ROWS:
-        # float32's 0.1 becomes float64's 0.1, and not 0.10000000149. Printing takes a second for a million.
-        x = x.astype(str).astype(float)
-    if not (as_exact and is_finite(x)):
-        return approximate(x)
-    return simplest(x) if x.dtype.kind == "f" else exact(x)
+def converted(arithmetic: Arithmetic, *arrays: Array) -> list[Array]:
+    """In that arithmetic. If a value is not finite they all stay floats, so that validation can name its place."""
+    widened = map(_widened, arrays)
+    if arithmetic.rounds or not all(map(is_finite, arrays)):
+        return list(map(approximate, widened))
+    return [arithmetic.array(simplest(x) if x.dtype.kind == "f" else x) for x in widened]
+
+
+def _widened(x: Array) -> Array:
+    """float32's 0.1 as float64's 0.1, and not 0.10000000149. Printing takes a second for a million, hence the limit."""
+    return x.astype(str).astype(float) if x.dtype.kind == "f" and x.itemsize < 8 and x.size <= MAX_ROWS else x
