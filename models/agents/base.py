@@ -1,4 +1,4 @@
-"""What every agent is: settings, a step rule, and the memory and code with which the training loop drives it.
+"""What every agent is: settings, a step rule, a memory of what it has learnt, and callbacks for the training loop.
 
 A rule is a plain function that changes its arrays in place. It is compiled for training, and runs as it is on
 rationals. To train a variant, pass another function as `rule`.
@@ -18,12 +18,13 @@ from ..arithmetic import Array, Scalar, like, numeric
 from ..errors import InputError
 from ..mdp import MDP
 
-Rule: TypeAlias = Callable[..., Any]
+Rule: TypeAlias = Callable[..., Any]  # Each kind of agent gives its rule other arguments.
+Memory: TypeAlias = Any  # A named tuple of each agent's own, since that is what numba takes in place of an object.
 
 MAX_ENTRIES = 250_000_000  # Of one table, over all runs: 2 GB.
 
 
-class Step(NamedTuple):
+class Transition(NamedTuple):
     """What an agent learns from."""
 
     state: int
@@ -37,39 +38,39 @@ class Step(NamedTuple):
     last: bool  # Whether the episode ends here, or is cut off.
 
 
-def _nothing(memory: Any, k: int) -> None:
+def _nothing(memory: Memory, k: int) -> None:
     pass
 
 
-class Code(NamedTuple):
+class Callbacks(NamedTuple):
     """Functions in numba's subset of Python. The arrays of `memory` hold every run, and k picks one."""
 
-    act: Callable[[Any, int, int, float], int]  # (memory, k, state, a uniform random number) ↦ the action
-    learn: Callable[[Any, int, Step], None]  # (memory, k, step)
-    resume: Callable[[Any, int], None] = _nothing  # (memory, k): catches up with what it was told during a pause.
+    act: Callable[[Memory, int, int, float], int]  # (memory, k, state, a uniform random number) ↦ the action
+    learn: Callable[[Memory, int, Transition], None]  # (memory, k, step)
+    resume: Callable[[Memory, int], None] = _nothing  # (memory, k): catches up with what it was told during a pause.
 
 
-def check_range(name: str, value: Any, low: float, high: float) -> None:
+def check_range(name: str, value: object, low: float, high: float) -> None:
     with suppress(ValueError):
-        if np.ndim(value) == 0 and low <= numeric(value, name)[()] <= high:
+        if (x := numeric(value, name)).ndim == 0 and low <= x[()] <= high:
             return
     raise InputError(f"{name} must lie in [{low:,.15g}, {high:,.15g}]; got {value}")
 
 
-def check_count(name: str, value: Any, low: int = 1, high: int = 10**9) -> None:
+def check_count(name: str, value: object, low: int = 1, high: int = 10**9) -> None:
     if not isinstance(value, int | np.integer) or not low <= value <= high:
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}; got {value}")
 
 
-def tables(*shape: int, dtype: Any = float) -> Array:
+def allocate(*shape: int, dtype: type = float) -> Array:
     """Zeros, unless they would exhaust the memory."""
     if math.prod(shape) > MAX_ENTRIES:
         raise InputError(f"training needs a table of shape {shape}, over the limit of {MAX_ENTRIES:,} entries")
     return np.zeros(shape, dtype)
 
 
-def setting(value: Scalar, model: Any) -> Scalar:
-    """A number, or a string such as "1/3", in the number type of `model`."""
+def setting(value: Scalar, model: Array | Scalar) -> Scalar:
+    """A number, or a string such as "1/3", in the arithmetic of `model`."""
     return like(numeric(value, "a setting"), model)[()]
 
 
@@ -86,7 +87,7 @@ class Agent(ABC):
             raise InputError(f"a rule must be a plain function; got {self.rule!r}")
 
     @abstractmethod
-    def memory(self, mdp: MDP, runs: int, steps: int) -> Any:
+    def memory(self, mdp: MDP, runs: int, steps: int) -> Memory:
         """A named tuple of settings and fresh tables, for that many runs with episodes of at most `steps`.
 
         Its first field is the table that the agent acts on, with a row for each run. Rows for terminal states may
@@ -94,17 +95,17 @@ class Agent(ABC):
         """
 
     @abstractmethod
-    def code(self) -> Code: ...
+    def callbacks(self) -> Callbacks: ...
 
     @property
     def rules(self) -> tuple[Rule, ...]:
         return (self.rule,)
 
     @abstractmethod
-    def policy(self, memory: Any, mdp: MDP, exploring: bool) -> Array:
+    def policy(self, memory: Memory, mdp: MDP, exploring: bool) -> Array:
         """[runs, S, A]: the chances with which it acts or, if not `exploring`, what it has learnt to do."""
 
-    def told(self, memory: Any, feedback: Array) -> bool:
+    def told(self, memory: Memory, feedback: Array) -> bool:
         """The table of feedback is now this, [runs, S, A]. Returns whether the agent plans with it."""
         return False
 

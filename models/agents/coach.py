@@ -8,7 +8,7 @@ REINFORCE (Algorithm 2)   after the episode:  θ ← θ + α γ^t G_t score,   G
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from ..arithmetic import Array, Scalar, approximate, arithmetic_of, numeric, zer
 from ..errors import InputError
 from ..mdp import MDP
 from ..policies import Softmax, checked_policy
-from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, setting, step_size, tables
+from .base import Callbacks, Rule, Schedule, StepSized, Transition, allocate, as_float, check_range, setting, step_size
+from .feedback import ArrayInput
 
 
 def ecoach_rule(
@@ -72,26 +73,26 @@ class GradientAgent(StepSized):
             raise InputError("an agent starts from one softmax, not a batch")
         prior = mdp.available.astype(float) if start.prior is None else checked_policy(mdp, start.prior)
         features = np.empty((0, 0, 0)) if start.features is None else np.array(approximate(start.features), order="C")
-        theta = tables(runs, start.theta.size) + approximate(start.theta).ravel()
-        kept = runs, steps * self.uses_returns
+        theta = allocate(runs, start.theta.size) + approximate(start.theta).ravel()
+        remembered = runs, steps * self.uses_returns
         return Parameters(
-            theta,
-            np.zeros_like(theta),
-            np.zeros_like(theta),
-            np.zeros_like(theta),
-            np.zeros((runs, mdp.n_actions)),
-            tables(*kept, 2, dtype=np.int32),
-            np.zeros(kept),
-            np.log(prior, where=prior > 0, out=np.full(prior.shape, -np.inf)),
-            features,
-            self.schedule,
-            as_float(self.lam),
-            float(mdp.gamma),
-            bool(self.frozen),
+            theta=theta,
+            pending=np.zeros_like(theta),
+            trace=np.zeros_like(theta),
+            score=np.zeros_like(theta),
+            chances=np.zeros((runs, mdp.n_actions)),
+            pairs=allocate(*remembered, 2, dtype=np.int32),
+            feedback=np.zeros(remembered),
+            log_prior=np.log(prior, where=prior > 0, out=np.full(prior.shape, -np.inf)),
+            features=features,
+            schedule=self.schedule,
+            lam=as_float(self.lam),
+            gamma=float(mdp.gamma),
+            frozen=bool(self.frozen),
         )
 
-    def code(self) -> Code:
-        return Code(_act, _learner(self.rule, self.uses_returns))
+    def callbacks(self) -> Callbacks:
+        return Callbacks(_act, _learner(self.rule, self.uses_returns))
 
     def policy(self, memory: "Parameters", mdp: MDP, exploring: bool) -> Array:
         start = self.start or Softmax(np.zeros(mdp.rewards.shape))
@@ -127,7 +128,7 @@ def run_episode(
     gamma: Scalar,
     alpha: Scalar,
 ) -> Array:
-    """The move of θ over `shape` = (steps, D), in γ's number type.
+    """The move of θ over `shape` = (steps, D), in γ's arithmetic.
 
     `signal(t, move so far)` gives the score of step t, and its feedback or return.
     """
@@ -139,7 +140,7 @@ def run_episode(
     return move
 
 
-def episode_update(agent: GradientAgent, scores: Any, feedback: Any, gamma: Scalar) -> Array:
+def episode_update(agent: GradientAgent, scores: ArrayInput, feedback: ArrayInput, gamma: Scalar) -> Array:
     """What the agent's rule adds to θ over one episode, for each unit of α and with θ frozen.
 
     `scores` is [T, D] and `feedback` [T]. The result is exact if either is.
@@ -174,6 +175,7 @@ class Parameters(NamedTuple):
 
 
 def _softmax(m: Parameters, k: int, state: int) -> None:
+    """chances(a) ∝ prior(state, a) · exp(θ·φ(state, a)). The largest logit is subtracted, so that none overflows."""
     chances, top, total = m.chances[k], -np.inf, 0.0
     for a in range(len(chances)):
         logit = m.log_prior[state, a] + (0.0 if m.features.size else m.theta[k, state * len(chances) + a])
@@ -216,19 +218,19 @@ def _end_episode(m: Parameters, k: int) -> None:
 
 
 @cache
-def _learner(rule: Rule, uses_returns: bool) -> Callable[[Parameters, int, Step], None]:
+def _learner(rule: Rule, uses_returns: bool) -> Callable[[Parameters, int, Transition], None]:
     def apply(m: Parameters, k: int, state: int, action: int, signal: float, discount: float, episode: int) -> None:
         _set_score(m, k, state, action, 1.0)
         moved = m.pending[k] if m.frozen else m.theta[k]
         rule(moved, m.trace[k], m.score[k], signal, discount, step_size(m.schedule, episode), m.lam)
         _set_score(m, k, state, action, 0.0)
 
-    def at_once(m: Parameters, k: int, x: Step) -> None:
+    def at_once(m: Parameters, k: int, x: Transition) -> None:
         apply(m, k, x.state, x.action, x.feedback, x.discount, x.episode)
         if x.last:
             _end_episode(m, k)
 
-    def afterwards(m: Parameters, k: int, x: Step) -> None:
+    def afterwards(m: Parameters, k: int, x: Transition) -> None:
         m.pairs[k, x.t, 0], m.pairs[k, x.t, 1], m.feedback[k, x.t] = x.state, x.action, x.feedback
         if x.last:
             to_returns(m.feedback[k, : x.t + 1], m.gamma)

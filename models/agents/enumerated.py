@@ -1,7 +1,7 @@
 """The mean update of one episode, by running the agent's own rule along every path."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from ..policies import Softmax, checked_policy, in_common_type
 from ..trajectories import Path, paths
 from .base import setting
 from .coach import GradientAgent, episode_update, run_episode, to_returns
-from .feedback import Feedback, feedback_mdp, feedback_table, is_named
+from .feedback import ArrayInput, Feedback, MaybePolicy, feedback_mdp, feedback_table, is_named
 
-Parametric: TypeAlias = Callable[[Array], tuple[Any, Any]]  # θ [D] ↦ π [S, A] and the scores [S, A, D]
+Parametric: TypeAlias = Callable[[Array], tuple[ArrayInput, ArrayInput]]  # θ [D] ↦ π [S, A] and the scores [S, A, D]
 
 
 def enumerated_update(
@@ -22,9 +22,9 @@ def enumerated_update(
     softmax: Softmax,
     feedback: Feedback = "reward",
     horizon: int | None = None,
-    target: Any = None,
+    target: MaybePolicy = None,
 ) -> Array:
-    """For each unit of α and with θ frozen, shaped like θ. It is exact if the MDP and the softmax are."""
+    """Σ_path Pr(path) Δθ(path), for each unit of α and with θ frozen. It is exact if the MDP and the softmax are."""
     mdp = in_common_type(mdp, softmax)
     every = paths(feedback_mdp(mdp, feedback, softmax, target), softmax, horizon)
     scores = softmax.scores(mdp)
@@ -36,18 +36,18 @@ def enumerated_move(
     agent: GradientAgent,
     mdp: MDP,
     policy: Parametric,
-    theta: Any,
+    theta: ArrayInput,
     feedback: Feedback = "reward",
     horizon: int | None = None,
-    target: Any = None,
+    target: MaybePolicy = None,
 ) -> Array:
     """E[θ after one episode] − θ at the agent's own α, for any differentiable policy.
 
     Unless the agent is frozen, each step acts, scores and is judged by the θ that the steps before it left.
     """
-    theta, alpha = like(theta, mdp.rewards), setting(agent.alpha, mdp.rewards)
+    start, alpha = like(theta, mdp.rewards), setting(agent.alpha, mdp.rewards)
     judged_anew = is_named(feedback, "advantage") and not (agent.frozen or agent.uses_returns)
-    first_policy = checked_policy(mdp, policy(theta)[0])
+    first_policy = checked_policy(mdp, policy(start)[0])
     paying = feedback_mdp(mdp, feedback, first_policy, target)
 
     def weighted_move(path: Path) -> Array:
@@ -58,13 +58,13 @@ def enumerated_move(
         def signal(t: int, move: Array) -> tuple[Array, Scalar]:
             nonlocal chance
             pair = path.states[t], path.actions[t]
-            table, scores = policy(theta if agent.frozen else theta + move)
+            table, scores = policy(start if agent.frozen else start + move)
             acting = first_policy if agent.uses_returns else checked_policy(mdp, table)
             chance = chance * acting[pair]
             f = feedback_table(mdp, feedback, acting)[pair] if judged_anew else signals[t]
-            return like(scores, theta)[pair], f
+            return like(scores, start)[pair], f
 
-        move = run_episode(agent, signal, (len(signals), len(theta)), mdp.gamma, alpha)
+        move = run_episode(agent, signal, (len(signals), len(start)), mdp.gamma, alpha)
         return chance * move
 
     return np.asarray(sum(map(weighted_move, paths(paying, None, horizon))))

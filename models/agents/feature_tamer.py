@@ -7,14 +7,15 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arithmetic import FLOATS, Array, Scalar, numeric, zeros
 from ..errors import InputError
 from ..mdp import MDP
-from .base import Code, Rule, Schedule, Step, StepSized, as_float, step_size, tables
+from .base import Callbacks, Rule, Schedule, StepSized, Transition, allocate, as_float, step_size
+from .feedback import ArrayInput
 from .greedy import GreedyAgent, epsilon_greedy, value_tables
 
 
@@ -26,7 +27,7 @@ def predicted(w: Array, before: Array, after: Array) -> Scalar:
 
 
 def feature_tamer_rule(w: Array, before: Array, after: Array, f: Scalar, alpha: Scalar) -> None:
-    """Algorithm 4, on the features of the state and of its successor. Algorithm 3 calls it only where f ≠ 0."""
+    """w ← w + α (f − w·Δφ) Δφ, with Δφ = after − before (Algorithm 4). Algorithm 3 calls it only where f ≠ 0."""
     if f != 0:
         error = f - predicted(w, before, after)
         for i in range(len(w)):
@@ -34,7 +35,7 @@ def feature_tamer_rule(w: Array, before: Array, after: Array, f: Scalar, alpha: 
 
 
 def mean_next_features(mdp: MDP, features: Array) -> Array:
-    """[S, A, D], from the features [S + terminals, D]."""
+    """E[φ(s') | s, a] as [S, A, D], from the features [S + terminals, D]."""
     o = mdp.outcomes
     means = zeros((mdp.rewards.size, features.shape[1]), features)
     for pair, successor, probability in zip(o.pair, o.successor, o.probability):
@@ -45,9 +46,9 @@ def mean_next_features(mdp: MDP, features: Array) -> Array:
 class Weights(NamedTuple):
     w: Array  # [runs, D]
     updates: Array
-    room: Array  # [runs, A], to work in.
+    predictions: Array  # [runs, A], at the state in which it last acted.
     features: Array
-    ahead: Array  # [S, A, D]
+    ahead: Array  # [S, A, D]: the mean features of the successor.
     barred: Array  # [S, A]: 0, or −∞ for an action that is not available.
     epsilon: float
     schedule: Schedule
@@ -61,7 +62,7 @@ class FeatureTamer(StepSized, GreedyAgent):
     """
 
     rule: Rule = feature_tamer_rule
-    features: Any = None
+    features: ArrayInput | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,12 +71,12 @@ class FeatureTamer(StepSized, GreedyAgent):
     def memory(self, mdp: MDP, runs: int, steps: int) -> Weights:
         places = mdp.n_states + len(mdp.terminals)
         if self.features is None:
-            tables(*mdp.rewards.shape, places)  # Refuses a look-ahead table that is too large.
+            allocate(*mdp.rewards.shape, places)  # Refuses a look-ahead table that is too large.
         features = np.eye(places) if self.features is None else numeric(self.features, "features", FLOATS).copy()
         if features.ndim != 2 or len(features) != places or not features.size:
             raise InputError(f"features must be [{places}, D], for the states and terminals; got {features.shape}")
         return Weights(
-            tables(runs, features.shape[1]),
+            allocate(runs, features.shape[1]),
             np.zeros(runs, np.int64),
             np.zeros((runs, mdp.n_actions)),
             features,
@@ -85,28 +86,24 @@ class FeatureTamer(StepSized, GreedyAgent):
             self.schedule,
         )
 
-    def code(self) -> Code:
-        return Code(_act, _learner(self.rule))
+    def callbacks(self) -> Callbacks:
+        return Callbacks(_act, _learner(self.rule))
 
     def values(self, memory: Weights, exploring: bool) -> Array:
-        return self.predictions(memory)
-
-    @staticmethod
-    def predictions(memory: Weights) -> Array:
-        """[runs, S, A]"""
+        """The predicted feedback, w·(E[φ(s') | s, a] − φ(s))."""
         moves = memory.ahead - memory.features[: len(memory.ahead), None]
         return np.einsum("kd,sad->ksa", memory.w, moves) + memory.barred
 
 
 def _act(m: Weights, k: int, state: int, u: float) -> int:
-    for a in range(m.room.shape[1]):
-        m.room[k, a] = m.barred[state, a] + predicted(m.w[k], m.features[state], m.ahead[state, a])
-    return epsilon_greedy(m.room[k], m.epsilon, u)
+    for a in range(m.predictions.shape[1]):
+        m.predictions[k, a] = m.barred[state, a] + predicted(m.w[k], m.features[state], m.ahead[state, a])
+    return epsilon_greedy(m.predictions[k], m.epsilon, u)
 
 
 @cache
-def _learner(rule: Rule) -> Callable[[Weights, int, Step], None]:
-    def learn(m: Weights, k: int, x: Step) -> None:
+def _learner(rule: Rule) -> Callable[[Weights, int, Transition], None]:
+    def learn(m: Weights, k: int, x: Transition) -> None:
         rule(m.w[k], m.features[x.state], m.features[x.successor], x.feedback, step_size(m.schedule, m.updates[k]))
         m.updates[k] += 1
 

@@ -6,6 +6,7 @@ policy-shifted   0 for the target policy's action, and −1 for any other
 advantage        Q^π(s, a) − V^π(s), where π is the learner's own policy
 """
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,19 +14,21 @@ import numpy as np
 from ..arithmetic import Array
 from ..errors import InputError, unknown
 from ..mdp import MDP
-from ..policies import checked_policy
+from ..policies import Softmax, checked_policy
 from ..solvers import evaluate, solve
 
 FEEDBACKS = ("reward", "policy", "policy-shifted", "advantage")
 
-Feedback: TypeAlias = Any  # One of FEEDBACKS, or a table [..., S, A].
+ArrayInput: TypeAlias = Array | Sequence[Any]  # An array, or nested lists of any numbers.
+MaybePolicy: TypeAlias = ArrayInput | Softmax | None
+Feedback: TypeAlias = str | ArrayInput  # One of FEEDBACKS, or a table [..., S, A].
 
 
 def is_named(feedback: Feedback, name: str) -> bool:
     return isinstance(feedback, str) and feedback == name
 
 
-def paying(mdp: MDP, table: Any) -> MDP:
+def paying(mdp: MDP, table: ArrayInput) -> MDP:
     """The MDP with these rewards. A batch of tables makes a batch of one MDP."""
     batch = np.shape(table)[:-2]
     if batch and not mdp.batch_shape:
@@ -33,7 +36,7 @@ def paying(mdp: MDP, table: Any) -> MDP:
     return mdp.replace(rewards=table)
 
 
-def feedback_table(mdp: MDP, feedback: Feedback, policy: Any = None, target: Any = None) -> Array:
+def feedback_table(mdp: MDP, feedback: Feedback, policy: MaybePolicy = None, target: MaybePolicy = None) -> Array:
     """The mean feedback, [..., S, A]. `policy` is the learner's; `target` is `solve(mdp).policy` by default.
 
     >>> from mdpcheck.models import figure2
@@ -56,6 +59,6 @@ def feedback_table(mdp: MDP, feedback: Feedback, policy: Any = None, target: Any
     return (agrees - int(feedback == "policy-shifted")) * mdp.available
 
 
-def feedback_mdp(mdp: MDP, feedback: Feedback, policy: Any = None, target: Any = None) -> MDP:
+def feedback_mdp(mdp: MDP, feedback: Feedback, policy: MaybePolicy = None, target: MaybePolicy = None) -> MDP:
     """The MDP that pays the feedback in place of the reward: the paper's M2."""
     return mdp if is_named(feedback, "reward") else paying(mdp, feedback_table(mdp, feedback, policy, target))

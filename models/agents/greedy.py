@@ -2,16 +2,15 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..arithmetic import Array, Scalar, row_sums
 from ..mdp import MDP
 from ..policies import uniform
-from .base import Agent, as_float, check_range, tables
+from .base import Agent, Memory, allocate, as_float, check_range
 
-LOWEST = float(np.finfo(float).min)
+LOWEST = float(np.finfo(float).min)  # Every available action's value reaches this.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -23,10 +22,10 @@ class GreedyAgent(Agent):
         check_range("epsilon", self.epsilon, 0, 1)
 
     @abstractmethod
-    def values(self, memory: Any, exploring: bool) -> Array:
+    def values(self, memory: Memory, exploring: bool) -> Array:
         """[runs, S, A]: what it is greedy for."""
 
-    def policy(self, memory: Any, mdp: MDP, exploring: bool) -> Array:
+    def policy(self, memory: Memory, mdp: MDP, exploring: bool) -> Array:
         values = self.values(memory, exploring)
         best = (values == values.max(-1, keepdims=True)).astype(float)
         epsilon = as_float(self.epsilon) * exploring
@@ -34,7 +33,7 @@ class GreedyAgent(Agent):
 
 
 def value_tables(mdp: MDP, runs: int, initial: Scalar = 0) -> Array:
-    return tables(runs, *mdp.rewards.shape) + np.where(mdp.available, as_float(initial), -np.inf)
+    return allocate(runs, *mdp.rewards.shape) + np.where(mdp.available, as_float(initial), -np.inf)
 
 
 def largest(values: Array) -> Scalar:
@@ -45,6 +44,7 @@ def largest(values: Array) -> Scalar:
 
 
 def epsilon_greedy(values: Array, epsilon: float, u: float) -> int:
+    """One uniform number u decides whether to explore and then, stretched over [0, 1) again, which action to take."""
     if u < epsilon:
         return _one_from(values, LOWEST, u / epsilon)
     top, second = values[0], -np.inf

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
-from ..arithmetic import Rational
+from ..arithmetic import Rational, Scalar
 from ..mdp import MDP
 from ..tables import Row, from_rows
 from .base import check_count, check_range
 
+Cell = tuple[int, int]
 MOVES = {"up": (0, 1), "down": (0, -1), "left": (-1, 0), "right": (1, 0)}
 
 
 def grid(
-    size: int = 10, gamma: Any = 0.99, *, terminal: bool = True, slip: Any = 0, goal: tuple[int, int] | None = None
+    size: int = 10, gamma: Scalar = 0.99, *, terminal: bool = True, slip: Scalar = 0, goal: Cell | None = None
 ) -> MDP:
     """From (1, 1), each step that lands on the goal pays 1. The goal is the far corner by default.
 
@@ -23,13 +23,13 @@ def grid(
     check_range("slip", slip, 0, 1)
     goal, slip = goal or (size, size), Rational(slip)
 
-    def moved(cell: tuple[int, int], dx: int, dy: int) -> tuple[int, int]:
+    def moved(cell: Cell, dx: int, dy: int) -> Cell:
         return min(max(cell[0] + dx, 1), size), min(max(cell[1] + dy, 1), size)
 
-    def name(cell: tuple[int, int]) -> str:
+    def name(cell: Cell) -> str:
         return f"{cell[0]},{cell[1]}"
 
-    def rows(cell: tuple[int, int]) -> Iterator[Row]:
+    def rows(cell: Cell) -> Iterator[Row]:
         for action, (dx, dy) in MOVES.items():
             slips = slip * ((cell[0] + dx, cell[1] + dy) != goal)
             for move, chance in ((dx, dy), 1 - slips), ((dy, dx), slips / 2), ((-dy, -dx), slips / 2):

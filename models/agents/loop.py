@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Hashable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arithmetic import Array
 from ..compiled import CompiledLoop, is_own
 from ..mdp import MDP
-from .base import Code, Rule, Step
-from .checked import CheckedCopy
+from .base import Callbacks, Memory, Rule, Transition
+from .bounds_checks import CheckedCopy
 
 REWARD, RETURN, LENGTH = range(3)  # What is logged of each episode.
+BETWEEN_EPISODES, DIVERGED = -1, -2  # In place of a run's state.
 
 
-class World(NamedTuple):
-    """An MDP as the loop samples it. Each `upto` holds running totals of probabilities."""
+class Simulator(NamedTuple):
+    """An MDP as the loop samples it. See `storage.Outcomes`. Each `upto` holds cumulative probabilities."""
 
     first: Array
     upto: Array
@@ -29,27 +30,19 @@ class World(NamedTuple):
     cut_off: int
 
 
-def world(mdp: MDP, cut_off: int) -> World:
+def simulator(mdp: MDP, cut_off: int) -> Simulator:
     o = mdp.outcomes
     totals = np.cumsum(o.probability)
     upto = totals - (totals - o.probability)[o.first[o.pair]]
     start_upto = np.cumsum(mdp.start[: np.flatnonzero(mdp.start)[-1] + 1])
+    # Fresh arrays of fixed types, since numba compiles again for each new type, and a read-only array is one.
     first, successor = np.array(o.first, np.uint32), np.array(o.successor, np.uint32)
-    return World(
-        first,
-        upto,
-        successor,
-        o.reward.copy(),
-        o.ends.copy(),
-        start_upto,
-        mdp.n_actions,
-        float(mdp.gamma),
-        int(cut_off),
-    )
+    reward, ends = o.reward.copy(), o.ends.copy()
+    return Simulator(first, upto, successor, reward, ends, start_upto, mdp.n_actions, float(mdp.gamma), int(cut_off))
 
 
-class Position(NamedTuple):
-    """Where each run is. A state of −1 is between episodes, and −2 is a run that diverged."""
+class RunStates(NamedTuple):
+    """Where each run is, so that it can go on from there. `random` is the state of its generator."""
 
     random: Array
     state: Array
@@ -58,12 +51,11 @@ class Position(NamedTuple):
     episode: Array
 
 
-def beginning(runs: int, seed: Any) -> Position:
+def beginning(runs: int, seed: int | tuple[int, ...]) -> RunStates:
     """Run k depends only on the seed and k."""
     random = np.random.SeedSequence(seed).generate_state(runs, np.uint64)
-    return Position(
-        random, np.full(runs, -1, np.int64), np.zeros(runs, np.int64), np.ones(runs), np.zeros(runs, np.int64)
-    )
+    t, episode = np.zeros((2, runs), np.int64)
+    return RunStates(random, np.full(runs, BETWEEN_EPISODES, np.int64), t, np.ones(runs), episode)
 
 
 def _uniform(state: np.uint64) -> tuple[np.uint64, float]:
@@ -84,15 +76,15 @@ def _draw(upto: Array, low: int, high: int, random: np.uint64) -> tuple[np.uint6
     return random, low
 
 
-def _loop(code: Code) -> Callable[..., None]:
-    act, learn, resume = code
+def _loop(callbacks: Callbacks) -> Callable[..., None]:
+    act, learn, resume = callbacks
 
     def advance(
         low: int,
         high: int,
-        memory: Any,
-        w: World,
-        at: Position,
+        memory: Memory,
+        env: Simulator,
+        at: RunStates,
         feedback: Array,
         until: Array,
         budget: int,
@@ -107,50 +99,55 @@ def _loop(code: Code) -> Callable[..., None]:
             random, s, t, discount, episode = at.random[k], at.state[k], at.t[k], at.discount[k], at.episode[k]
             left = budget
             resume(memory, k)
-            while left and episode < until[k] and s != -2:
-                if s == -1:
-                    random, s = _draw(w.start_upto, 0, len(w.start_upto) - 1, random)
+            while left and episode < until[k] and s != DIVERGED:
+                if s == BETWEEN_EPISODES:
+                    random, s = _draw(env.start_upto, 0, len(env.start_upto) - 1, random)
                     t, discount = 0, 1.0
                 total, discounted, began, last = 0.0, 0.0, t, False
                 while left and not last:
                     random, u = _uniform(random)
                     s = max(s, 0)
                     a = max(act(memory, k, s, u), 0)
-                    first, beyond = w.first[s * w.actions + a], w.first[s * w.actions + a + 1]
+                    first, beyond = env.first[s * env.actions + a], env.first[s * env.actions + a + 1]
                     if first == beyond:  # An action that is not available: the agent's numbers have overflowed.
-                        s = -2
+                        s = DIVERGED
                         break
-                    random, i = _draw(w.upto, first, beyond - 1, random)
+                    random, i = _draw(env.upto, first, beyond - 1, random)
                     i = max(i, 0)
-                    f = feedback[k, s, a] if feedback.size else w.reward[i]
-                    last = w.ends[i] | (t + 1 == w.cut_off)
-                    learn(memory, k, Step(s, a, f, w.successor[i], w.ends[i], t, discount, episode, last))
-                    total += w.reward[i]
-                    discounted += discount * w.reward[i]
-                    s, t, left = w.successor[i], t + 1, left - 1
-                    discount = discount * w.gamma if discount > 1e-200 else 0.0  # Denormal floats are slow.
+                    f = feedback[k, s, a] if feedback.size else env.reward[i]
+                    last = env.ends[i] | (t + 1 == env.cut_off)
+                    learn(memory, k, Transition(s, a, f, env.successor[i], env.ends[i], t, discount, episode, last))
+                    total += env.reward[i]
+                    discounted += discount * env.reward[i]
+                    s, t, left = env.successor[i], t + 1, left - 1
+                    discount = discount * env.gamma if discount > 1e-200 else 0.0  # Denormal floats are slow.
                 row = max(log.shape[1] + episode - until[k], 0)
                 log[k, row, REWARD] += total
                 log[k, row, RETURN] += discounted
                 log[k, row, LENGTH] += t - began
                 if last:
-                    s, episode = -1, episode + 1
+                    s, episode = BETWEEN_EPISODES, episode + 1
             at.random[k], at.state[k], at.t[k], at.discount[k], at.episode[k] = random, s, t, discount, episode
 
     return advance
 
 
 @cache
-def _own_loop(code: Code) -> Callable[..., None]:
-    return CompiledLoop(_loop(code), _nrt=False).native
+def _own_loop(callbacks: Callbacks) -> Callable[..., None]:
+    """`_nrt=False` turns off numba's counting of references to arrays. It is private, and has no public counterpart.
+
+    Without it, in numba 0.68 on a 10×10 grid, a step of T-Learning takes 2 to 2.7 times the CPU time and one of E-COACH
+    about 1.1 times. Q-learning, REINFORCE and the TAMERs run as fast either way.
+    """
+    return CompiledLoop(_loop(callbacks), _nrt=False).native
 
 
 _checked_loops: dict[Hashable, Callable[..., None]] = {}
 
 
-def compiled_loop(code: Code, rules: tuple[Rule, ...]) -> Callable[..., None]:
+def compiled_loop(callbacks: Callbacks, rules: tuple[Rule, ...]) -> Callable[..., None]:
     """With a rule from outside this package, every index is checked, and it is not cached on disk."""
     if all(map(is_own, rules)):
-        return _own_loop(code)
-    checked = CheckedCopy(_loop(code))
+        return _own_loop(callbacks)
+    checked = CheckedCopy(_loop(callbacks))
     return _checked_loops.setdefault(checked.key, checked.compiled)

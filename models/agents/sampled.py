@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -13,11 +12,11 @@ from ..policies import Softmax
 from ..solvers.bellman import MAX_HORIZON, checked_horizon, discounted_occupancies
 from .base import check_count
 from .coach import Coach, GradientAgent
-from .feedback import Feedback, feedback_table, is_named
+from .feedback import ArrayInput, Feedback, MaybePolicy, feedback_table, is_named
 from .training import train
 
 NEGLIGIBLE = 1e-12  # With no horizon, episodes are cut off once what is left of them weighs less.
-BLOCK_ENTRIES = 4_000_000
+BLOCK_ENTRIES = 4_000_000  # In the tables of the runs that are trained together: fewer calls, against more memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +33,9 @@ class Estimate:
     episodes: int
     slack: float = 0  # For rounding, and for what is cut off from episodes. It follows the size of the feedback.
 
-    def covers(self, value: Any) -> bool:
-        value = approximate(value)
-        return bool((abs(self.mean - value) <= self.margin + 1e-9 * abs(value).max() + self.slack).all())
+    def covers(self, value: ArrayInput) -> bool:
+        x = approximate(value)
+        return bool((abs(self.mean - x) <= self.margin + 1e-9 * abs(x).max() + self.slack).all())
 
 
 def sampled_update(
@@ -45,7 +44,7 @@ def sampled_update(
     softmax: Softmax,
     feedback: Feedback = "reward",
     horizon: int | None = None,
-    target: Any = None,
+    target: MaybePolicy = None,
     *,
     episodes: int = 20_000,
     error_rate: float = 1e-6,
@@ -74,6 +73,7 @@ def sampled_update(
         if not done:
             origin = updates.mean(0)  # Measuring from near the mean keeps the variance accurate.
         total, squares = total + (updates - origin).sum(0), squares + ((updates - origin) ** 2).sum(0)
+    # margin = t_{n−1}(1 − error_rate / 2D) · s / √n, for n episodes, D parameters and the sample variance s².
     variance = np.maximum(squares - total**2 / episodes, 0) / (episodes - 1)
     quantile = -stdtrit(episodes - 1, error_rate / (2 * theta.size))
     mean, margin = origin + total / episodes, quantile * np.sqrt(variance / episodes)
@@ -81,6 +81,7 @@ def sampled_update(
 
 
 def _lifetime(agent: GradientAgent, mdp: MDP, softmax: Softmax) -> int:
+    """The number of steps after which the rest of an episode is negligible. COACH does not discount its steps."""
     weighted = mdp.replace(gamma=1) if isinstance(agent, Coach) else mdp
     for t, left in enumerate(islice(discounted_occupancies(weighted, softmax.probabilities(mdp)), MAX_HORIZON)):
         if left.sum() < NEGLIGIBLE:

@@ -14,7 +14,7 @@ import numpy as np
 from ..arithmetic import Array, Scalar
 from ..compiled import is_own
 from ..mdp import MDP
-from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, step_size, tables
+from .base import Callbacks, Rule, Schedule, StepSized, Transition, allocate, as_float, check_range, step_size
 from .greedy import GreedyAgent, epsilon_greedy, largest, value_tables
 
 
@@ -30,7 +30,7 @@ def tamer_rule(h: Array, s: int, a: int, f: Scalar, successor: int, ends: bool, 
         h[s, a] += alpha * (f - h[s, a])
 
 
-class Table(NamedTuple):
+class QTable(NamedTuple):
     padded: Array  # [runs, S + terminals, A]: q, and then a row of zeros for each terminal state.
     visits: Array  # [runs, S, A]
     epsilon: float
@@ -54,15 +54,15 @@ class TableAgent(StepSized, GreedyAgent):
         super().__post_init__()
         check_range("initial", self.initial, -1e100, 1e100)
 
-    def memory(self, mdp: MDP, runs: int, steps: int) -> Table:
+    def memory(self, mdp: MDP, runs: int, steps: int) -> QTable:
         q = value_tables(mdp, runs, self.initial)
-        padded = np.concatenate([q, tables(runs, len(mdp.terminals), mdp.n_actions)], 1)
-        return Table(padded, np.zeros(q.shape, np.int64), as_float(self.epsilon), self.schedule, float(mdp.gamma))
+        padded = np.concatenate([q, allocate(runs, len(mdp.terminals), mdp.n_actions)], 1)
+        return QTable(padded, np.zeros(q.shape, np.int64), as_float(self.epsilon), self.schedule, float(mdp.gamma))
 
-    def code(self) -> Code:
-        return Code(_act, _learner(self.rule))
+    def callbacks(self) -> Callbacks:
+        return Callbacks(_act, _learner(self.rule))
 
-    def values(self, memory: Table, exploring: bool) -> Array:
+    def values(self, memory: QTable, exploring: bool) -> Array:
         return memory.q
 
 
@@ -76,15 +76,15 @@ class Tamer(TableAgent):
     rule: Rule = tamer_rule
 
 
-def _act(m: Table, k: int, state: int, u: float) -> int:
+def _act(m: QTable, k: int, state: int, u: float) -> int:
     return epsilon_greedy(m.padded[k, state], m.epsilon, u)
 
 
 @cache
-def _learner(rule: Rule) -> Callable[[Table, int, Step], None]:
+def _learner(rule: Rule) -> Callable[[QTable, int, Transition], None]:
     may_look_past_endings = not is_own(rule)
 
-    def learn(m: Table, k: int, x: Step) -> None:
+    def learn(m: QTable, k: int, x: Transition) -> None:
         alpha = step_size(m.schedule, m.visits[k, x.state, x.action])
         m.visits[k, x.state, x.action] += 1
         successor = x.successor

@@ -17,11 +17,11 @@ import numpy as np
 from ..arithmetic import Array, Scalar
 from ..errors import InputError
 from ..mdp import MDP
-from .base import Code, Rule, Step, as_float, check_count, check_range, tables
+from .base import Callbacks, Rule, Transition, allocate, as_float, check_count, check_range
 from .greedy import GreedyAgent, epsilon_greedy, largest, value_tables
 
 SETTLED = 1e-10  # A plan is complete once a sweep moves Q by less than this share of its size.
-FULL = 1_000_000  # The most sweeps that a complete plan takes.
+MAX_SWEEPS = 1_000_000  # In a complete plan. At the largest γ allowed, 0.9999, γ^n falls to SETTLED in 230,000.
 
 
 def model_rule(row: Array, frequencies: Array, beta: Scalar) -> None:
@@ -126,7 +126,7 @@ class TLearning(GreedyAgent):
         super().__post_init__()
         check_count("batch", self.batch)
         check_count("period", self.period)
-        check_count("sweeps", FULL if self.sweeps is None else self.sweeps, 1, FULL)
+        check_count("sweeps", MAX_SWEEPS if self.sweeps is None else self.sweeps, 1, MAX_SWEEPS)
         check_range("beta", 0 if self.beta is None else self.beta, 0, 1)
         check_range("bonus", self.bonus, 0, 1e100)
 
@@ -138,7 +138,7 @@ class TLearning(GreedyAgent):
         if self.sweeps is None and mdp.gamma > 0.9999:
             raise InputError(f"replanning in full needs γ ≤ 0.9999, not {mdp.gamma}: give a number of sweeps")
         states, shape = mdp.n_states, (runs, *mdp.rewards.shape)
-        counts = tables(*shape, states + 1)
+        counts = allocate(*shape, states + 1)
         by_pair: dict[str, Any] = {name: np.zeros(shape) for name in ("rewards", "paid", "error", "curious_rewards")}
         return Model(
             model=counts + np.eye(states, states + 1)[:, None] * mdp.available[..., None],
@@ -156,14 +156,14 @@ class TLearning(GreedyAgent):
             beta=-1.0 if self.beta is None else as_float(self.beta),
             bonus=as_float(self.bonus),
             batch=int(self.batch),
-            sweeps=int(self.sweeps or FULL),
+            sweeps=int(self.sweeps or MAX_SWEEPS),
             period=int(self.period),
             learns_reward=bool(self.learns_reward),
             **by_pair,
         )
 
-    def code(self) -> Code:
-        return _code(self.rule, self.backup)
+    def callbacks(self) -> Callbacks:
+        return _callbacks(self.rule, self.backup)
 
     def told(self, memory: Model, feedback: Array) -> bool:
         if not self.learns_reward:
@@ -191,6 +191,7 @@ def _act(m: Model, k: int, state: int, u: float) -> int:
 
 
 def _add_bonus(m: Model, k: int) -> None:
+    """R(s, a) + bonus·√(log(2 + steps) / (1 + visits(s, a)))"""
     scale = m.bonus * np.sqrt(np.log(2 + m.steps[k]))
     for s in range(m.q.shape[1]):
         for a in range(m.q.shape[2]):
@@ -198,7 +199,7 @@ def _add_bonus(m: Model, k: int) -> None:
 
 
 @cache
-def _code(rule: Rule, backup: Rule) -> Code:
+def _callbacks(rule: Rule, backup: Rule) -> Callbacks:
     def plan(m: Model, k: int, q: Array, rewards: Array) -> bool:
         """Sweep, and say whether Q has settled."""
         for _ in range(m.sweeps):
@@ -236,7 +237,7 @@ def _code(rule: Rule, backup: Rule) -> Code:
         for j in range(len(counts)):
             counts[j] = 0.0
 
-    def learn(m: Model, k: int, x: Step) -> None:
+    def learn(m: Model, k: int, x: Transition) -> None:
         m.counts[k, x.state, x.action, m.q.shape[1] if x.ends else x.successor] += 1
         m.paid[k, x.state, x.action] += x.feedback
         m.visits[k, x.state, x.action] += 1
@@ -246,4 +247,4 @@ def _code(rule: Rule, backup: Rule) -> Code:
         if m.steps[k] % m.period == 0:
             replan(m, k)
 
-    return Code(_act, learn, resume)
+    return Callbacks(_act, learn, resume)

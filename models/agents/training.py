@@ -11,15 +11,13 @@ from ..arithmetic import Array
 from ..compiled import cores, is_own
 from ..errors import InputError, Undefined
 from ..mdp import MDP
-from .base import Agent, check_count, tables
-from .feedback import Feedback, feedback_table, is_named
-from .loop import LENGTH, RETURN, REWARD, beginning, compiled_loop, world
+from .base import Agent, allocate, check_count
+from .feedback import ArrayInput, Feedback, MaybePolicy, feedback_table, is_named
+from .loop import DIVERGED, LENGTH, RETURN, REWARD, beginning, compiled_loop, simulator
 
-ENDLESS = 2**62
+ENDLESS = 2**62  # As a number of steps or episodes. It leaves room to add to it in 64 bits.
 PAUSE = 4_000_000  # The loop returns after this many steps of each run, so that it can be interrupted.
-THREADED_STEPS = 200_000  # Runs are shared between the cores once a call may take this many steps in all.
-
-_NO_LOG = np.zeros((0, 0, 0))
+THREADED_STEPS = 200_000  # A call of fewer steps, a few milliseconds of Q-learning, is not worth starting threads for.
 
 
 class Diverged(Undefined):
@@ -45,7 +43,7 @@ class Training:
         steps: int = 1000,
         runs: int = 1,
         seed: int | tuple[int, ...] = 0,
-        target: Any = None,
+        target: MaybePolicy = None,
         refresh: int | Literal["episode"] = 1,
         judged: Literal["behaviour", "policy"] = "behaviour",
     ) -> None:
@@ -59,13 +57,13 @@ class Training:
         self.agent, self.feedback, self.target, self.judged = agent, deepcopy(feedback), deepcopy(target), judged
         self.steps, self.runs = steps, runs
         self.refresh = refresh if is_named(feedback, "advantage") else PAUSE
-        self._world = world(mdp.rounded, steps)
+        self._simulator = simulator(mdp.rounded, steps)
         self._given, self.mdp = mdp, mdp.rounded
         self.memory = agent.memory(self.mdp, runs, steps)
-        self._loop = compiled_loop(agent.code(), agent.rules)
+        self._loop = compiled_loop(agent.callbacks(), agent.rules)
         self._at = beginning(runs, seed)
         self._logs = [np.zeros((runs, 0, 3))]
-        self._table = np.zeros((0, 0, 0))
+        self._table = np.zeros((0, 0, 0))  # The feedback. While it is empty, each outcome's own reward is given.
         self._give_feedback()
 
     @property
@@ -95,14 +93,14 @@ class Training:
     def run(self, episodes: int) -> "Training":
         """Train each run for that many more episodes."""
         check_count("episodes", episodes)
-        log, until = tables(self.runs, episodes, 3), self._at.episode + episodes
+        log, until = allocate(self.runs, episodes, 3), self._at.episode + episodes
         if self.refresh == "episode":
             for e in range(episodes):
                 row = np.zeros((self.runs, 1, 3))
-                self._go(self._at.episode + 1, ENDLESS, row)
+                self._advance_all(self._at.episode + 1, ENDLESS, row)
                 log[:, e] = row[:, 0]
         while (self._at.episode < until).any():
-            self._go(until, int(self.refresh), log)
+            self._advance_all(until, int(self.refresh), log)
         self._logs.append(log)
         self._refuse_overflow()
         return self
@@ -114,15 +112,15 @@ class Training:
             raise InputError('to train by steps, give `refresh` in steps rather than "episode"')
         log, never = np.zeros((self.runs, 1, 3)), np.full(self.runs, ENDLESS)
         for done in range(0, count, self.refresh):
-            self._go(never, min(self.refresh, count - done), log)
+            self._advance_all(never, min(self.refresh, count - done), log)
         self._refuse_overflow()
         return log[:, 0, REWARD]
 
-    def swap_rewards(self, rewards: Any) -> None:
+    def swap_rewards(self, rewards: ArrayInput) -> None:
         """From the next step on the MDP pays `rewards` [S, A], and the trainer's feedback follows them."""
         self._given = self._given.replace(rewards=rewards)
         self.mdp = self._given.rounded
-        self._world = world(self.mdp, self.steps)
+        self._simulator = simulator(self.mdp, self.steps)
         self._give_feedback()
 
     def _chances(self, exploring: bool) -> Array:
@@ -140,12 +138,12 @@ class Training:
         if not is_named(self.feedback, "reward"):
             self._table = table.copy()
         if self.agent.told(self.memory, table):  # A call with no steps lets it replan.
-            self._advance((0, self.runs), self._at.episode, 0, _NO_LOG)
-        self._fresh = True
+            self._advance((0, self.runs), self._at.episode, 0, np.zeros((0, 0, 0)))
+        self._feedback_is_current = True
 
     def _advance(self, span: tuple[int, int], until: Array, budget: int, log: Array) -> None:
         try:
-            self._loop(*span, self.memory, self._world, self._at, self._table, until, budget, log)
+            self._loop(*span, self.memory, self._simulator, self._at, self._table, until, budget, log)
         except IndexError as error:
             rules = " or ".join(
                 f"{rule.__name__} ({rule.__code__.co_filename}, line {rule.__code__.co_firstlineno})"
@@ -154,10 +152,10 @@ class Training:
             )
             raise InputError(f"the rule {rules} used an index that is out of range for its array") from error
 
-    def _go(self, until: Array, budget: int, log: Array) -> None:
-        if is_named(self.feedback, "advantage") and not self._fresh:
+    def _advance_all(self, until: Array, budget: int, log: Array) -> None:
+        if is_named(self.feedback, "advantage") and not self._feedback_is_current:
             self._give_feedback()
-        self._fresh = False
+        self._feedback_is_current = False
 
         advance = partial(self._advance, until=until, budget=budget, log=log)
         most = self.runs * min(budget, int(until[0] - self._at.episode[0]) * self.steps)
@@ -168,7 +166,7 @@ class Training:
         else:
             with ThreadPoolExecutor(parts) as pool:  # The loop releases the interpreter's lock.
                 list(pool.map(advance, spans))
-        self._refuse_divergence(self._at.state == -2)
+        self._refuse_divergence(self._at.state == DIVERGED)
 
     def _refuse_overflow(self) -> None:
         table = self.memory[0]

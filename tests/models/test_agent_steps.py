@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from mdpcheck.models import Softmax, from_rows
 from mdpcheck.models.agents import Coach, ECoach, FeatureTamer, QLearning, Reinforce, Tamer, TLearning
-from mdpcheck.models.agents.base import Step
+from mdpcheck.models.agents.base import Transition
 
 GAMMA, RUN = 0.8, 1  # Of two runs, only the second learns.
 ROWS = [
@@ -20,7 +20,7 @@ EPISODES = [  # (state, action, feedback, successor). The second is cut off, and
     [(0, 0, -2.0, 1), (1, 0, 1.0, 0), (0, 2, 5.0, 2)],
 ]
 STEPS = [
-    Step(*move, move[3] == 2, t, GAMMA**t, number, t == len(episode) - 1)
+    Transition(*move, move[3] == 2, t, GAMMA**t, number, t == len(episode) - 1)
     for number, episode in enumerate(EPISODES)
     for t, move in enumerate(episode)
 ]
@@ -32,7 +32,7 @@ def alpha(n):
 
 
 def after_the_steps(agent, table=None):
-    memory, (act, learn, resume) = agent.memory(MDP, 2, 4), agent.code()
+    memory, (act, learn, resume) = agent.memory(MDP, 2, 4), agent.callbacks()
     if table is not None:
         agent.told(memory, np.stack([table, table]))
         resume(memory, RUN)
@@ -45,7 +45,7 @@ def after_the_steps(agent, table=None):
 
 
 def assert_acts_as_it_reports(agent, memory):
-    act, draws = agent.code().act, (np.arange(120) + 0.5) / 120
+    act, draws = agent.callbacks().act, (np.arange(120) + 0.5) / 120
     for state, chances in enumerate(agent.policy(memory, MDP, True)[RUN]):
         shares = np.bincount([act(memory, RUN, state, u) for u in draws], minlength=3) / len(draws)
         assert_allclose(shares, chances, atol=0.015)
@@ -113,7 +113,8 @@ def test_tamer_with_features(given):
     memory = after_the_steps(agent)
     ahead = MDP.transitions @ features[:2] + MDP.ends[..., None] * features[2]
     assert_allclose(memory.w[RUN], w)
-    assert_allclose(agent.predictions(memory)[RUN], np.where(MDP.available, (ahead - features[:2, None]) @ w, -np.inf))
+    predicted = np.where(MDP.available, (ahead - features[:2, None]) @ w, -np.inf)
+    assert_allclose(agent.values(memory, False)[RUN], predicted)
     assert_acts_as_it_reports(agent, memory)
 
 

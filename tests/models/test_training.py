@@ -158,7 +158,7 @@ def test_tamer_is_myopic_where_qlearning_is_not():
 def test_feature_tamer_adds_up_predictions_along_a_path():
     mdp = from_rows([("s0", "target", "s1"), ("s0", "b", "end"), ("s1", "target", "end")], "1/2")
     after = train(FeatureTamer(alpha=0.5), mdp, "policy", episodes=5000, target=[[1, 0], [1, 0]])
-    np.testing.assert_allclose(FeatureTamer.predictions(after.memory)[0, 0], [1, 2])
+    np.testing.assert_allclose(after.agent.values(after.memory, False)[0, 0], [1, 2])
 
 
 def test_the_rules_run_on_rationals():

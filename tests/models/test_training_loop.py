@@ -28,7 +28,7 @@ from mdpcheck.models.agents import (
     train,
 )
 from mdpcheck.models.agents import training as training_module
-from mdpcheck.models.agents.base import Code
+from mdpcheck.models.agents.base import Callbacks
 
 LINE = from_rows([("s0", "a", "s1", 1, 1), ("s1", "a", "s2", 1, 2), ("s2", "a", "end", 1, 4)], 0.5)
 BANDIT = from_rows([("s0", "a", "end", 1, 1), ("s0", "b", "end", 1, 3)], 0.5)
@@ -44,9 +44,9 @@ def test_the_generator_is_splitmix64():
 
 
 def test_the_agent_is_told_each_step_in_full():
-    told, code = [], Code(lambda memory, k, state, u: 0, lambda memory, k, step: told.append((k, *step)))
+    told, code = [], Callbacks(lambda memory, k, state, u: 0, lambda memory, k, step: told.append((k, *step)))
     for cut_off in 3, 2:
-        world, at, log = loop.world(LINE.rounded, cut_off), loop.beginning(1, 0), np.zeros((1, 2, 3))
+        world, at, log = loop.simulator(LINE.rounded, cut_off), loop.beginning(1, 0), np.zeros((1, 2, 3))
         loop._loop(code)(0, 1, None, world, at, np.array([[[7], [8], [9]]]), np.array([2]), 4, log)
     assert told == [  # run, state, action, feedback, successor, ends, t, γ^t, episode, last
         (0, 0, 0, 7, 1, False, 0, 1, 0, False),

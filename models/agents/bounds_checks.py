@@ -1,7 +1,8 @@
 """Compiling a user's rule so that an index out of range raises, where numba would read or write other memory.
 
 numba checks indices one function at a time. So the rule and all that it calls are copied, and the copies are compiled
-with checks. mdpcheck's own rules keep their unchecked, faster code.
+with checks. mdpcheck's own rules keep their unchecked, faster code. (`compiled.call_tree` only lists our own plain
+functions. A user's rule may also reach functions through modules, tuples and defaults.)
 """
 
 from collections.abc import Callable, Hashable
@@ -21,7 +22,7 @@ def _names(code: CodeType) -> list[str]:
     return [*code.co_names, *inner]
 
 
-def _source(value: Any) -> FunctionType | None:
+def _source(value: object) -> FunctionType | None:
     """The Python function behind `value`, unless it is a library's."""
     function = getattr(value, "py_func", value)
     if not isinstance(function, FunctionType):
@@ -36,7 +37,7 @@ class CheckedCopy:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._copies: dict[FunctionType, Any] = {}
+        self._copies: dict[FunctionType, Callable[..., Any]] = {}
         self._parts: list[Hashable] = []
         self.compiled = self._copy(function, [])
         self.key = tuple(self._parts)
@@ -62,11 +63,11 @@ class CheckedCopy:
             setattr(copy, name, self._copy(vars(module)[name], [other for other in names if other != name]))
         return copy
 
-    def _function(self, function: FunctionType) -> Any:
+    def _function(self, function: FunctionType) -> Callable[..., Any]:
         import numba
 
         code, names = function.__code__, _names(function.__code__)
-        scope: dict[str, Any] = {"__name__": function.__module__}
+        scope: dict[str, object] = {"__name__": function.__module__}
         cells = tuple(CellType() for _ in code.co_freevars)
         copy = FunctionType(code, scope, None, self._copy(function.__defaults__, names), cells)
         self._parts.append(code)
