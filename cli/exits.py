@@ -2,12 +2,11 @@
 
 import errno
 import io
+import os
 import sys
 import traceback
 from collections.abc import Callable
-from typing import NoReturn
-
-from .streams import reopen
+from typing import Any, Literal, NoReturn
 
 ERROR = 2
 INTERRUPTED = 130  # 128 + SIGINT, as shells report it.
@@ -18,7 +17,7 @@ _CLOSED = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPI
 
 def run_and_exit(program: Callable[[], None]) -> NoReturn:
     """A closed pipe does not stop the program, which still saves its files. It only changes the exit code."""
-    out, err = reopen("stdout"), reopen("stderr")
+    out, err = _reopen("stdout"), _reopen("stderr")
     if isinstance(sys.stdout, io.TextIOWrapper):  # Where the encoding has no γ, print an escape rather than stop.
         sys.stdout.reconfigure(errors="backslashreplace")
     code: object = 0
@@ -64,3 +63,30 @@ def _explained(error: BaseException) -> str:
         return printable(f"{error.trace if isinstance(error, UserCodeError) else ''}error: {error}")
     trace = "".join(traceback.format_exception(error))
     return printable(f"{trace}error: an unexpected {type(error).__name__} stopped the command, so there is no verdict")
+
+
+class _TolerantStream(io.FileIO):
+    """A stream that outlives its reader. Once a write fails, it keeps the error as `failure` and discards the rest."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        if not self.failure:
+            try:
+                return super().write(data)
+            except OSError as error:
+                self.failure = error
+        return len(data)
+
+
+def _reopen(name: Literal["stdout", "stderr"]) -> _TolerantStream | None:
+    """Put that stream of `sys` on a _TolerantStream, unless it is a terminal or the program has replaced it."""
+    stream = getattr(sys, name)
+    if stream is None:  # It was closed before Python started.
+        raw, encoding = _TolerantStream(os.devnull, "w"), "utf-8"
+    elif stream is getattr(sys, f"__{name}__") and not stream.isatty():
+        raw, encoding = _TolerantStream(stream.fileno(), "w", closefd=False), stream.encoding
+    else:
+        return None
+    setattr(sys, name, io.TextIOWrapper(io.BufferedWriter(raw), encoding, "backslashreplace", line_buffering=True))
+    return raw

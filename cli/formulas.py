@@ -6,7 +6,6 @@ with weights before what they weigh, and three notations spell it.
 
 import re
 from html import escape
-from typing import Any
 
 import sympy
 from sympy.printing.printer import Printer
@@ -268,12 +267,12 @@ def _unsigned(term: Term) -> Term:
     return -term if _is_negative(term) else term
 
 
-def _place_in_sum(term: Term) -> Any:
+def _place_in_sum(term: Term) -> tuple[int | str, ...]:
     """Positive before negative, and short before long; a constant ends the terms of its sign."""
     return _is_negative(term), term.is_Rational, len(list(sympy.preorder_traversal(term))), to_text(_unsigned(term))
 
 
-def _place_in_product(factor: Term) -> Any:
+def _place_in_product(factor: Term) -> tuple[int | str, ...]:
     """Numbers, scalars and their powers, weights, other functions, brackets, and sums last."""
     text = to_text(factor)
     weight = next((place for place, start in enumerate(_WEIGHTS) if text.lstrip("(").startswith(start)), len(_WEIGHTS))

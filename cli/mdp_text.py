@@ -1,7 +1,6 @@
 """A small MDP as a table that a reader can calculate from."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from rich.table import Table
 
@@ -36,7 +35,7 @@ def successors_text(mdp: MDP, pair: int) -> str:
 def mdp_rows(mdp: MDP, columns: Mapping[str, Array | MDP]) -> Iterator[list[str]]:
     """The header, then a row for each available action. A further column is an array [S, A], or another model."""
 
-    def cell(column: Any, s: int, a: int) -> str:
+    def cell(column: Array | MDP, s: int, a: int) -> str:
         if isinstance(column, MDP):
             return successors_text(column, s * mdp.n_actions + a)
         return number(column[s, a], DIGITS)

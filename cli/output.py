@@ -7,7 +7,7 @@ import json
 import numbers
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
 from rich import box
@@ -32,6 +32,18 @@ def number(x: Any, digits: int = 10) -> str:
     return str(x) if isinstance(x, numbers.Rational) else f"{x + 0.0:.{digits}g}"
 
 
+def decimal(x: Any, digits: int = 10) -> str:
+    """Any number as a float would print."""
+    with suppress(OverflowError):
+        if (rounded := float(x)) or not x:
+            return number(rounded, digits)
+    return "beyond floats"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     """Cells are text, numbers, or rich `Text` for colour."""
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -43,7 +55,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return result
 
 
-def emit_json(document: Any) -> None:
+def emit_json(document: object) -> None:
     from ..models.files.writing import plain
 
     print(json.dumps(plain(document), indent=2))

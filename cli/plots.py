@@ -9,6 +9,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from matplotlib.typing import ColorType
+from numpy.typing import ArrayLike
 
 from ..checkers.experiments import Band, Result
 
@@ -30,7 +32,7 @@ def picture(result: Result, kind: str = "png") -> bytes:
     return out.getvalue()
 
 
-def _curve(axes: Axes, x: Any, y: Band, colour: Any, label: str, **style: Any) -> None:
+def _curve(axes: Axes, x: ArrayLike, y: Band, colour: ColorType, label: str, **style: Any) -> None:
     axes.plot(np.ravel(x), y.mean.ravel(), color=colour, label=label, linewidth=1.3, **style)
     axes.fill_between(np.ravel(x), y.low.ravel(), y.high.ravel(), color=colour, alpha=0.18, linewidth=0)
     axes.spines[["top", "right"]].set_visible(False)

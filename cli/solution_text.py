@@ -1,14 +1,13 @@
 """A solved MDP as JSON and in words."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from ..models import Solution
 from ..models.files import Loaded
-from .output import number
+from .output import counted, decimal, number
 
 LISTED = 20  # Names in a sentence. The table and the JSON have them all.
 
@@ -34,17 +33,6 @@ def solution_to_json(solution: Solution, loaded: Loaded, horizon: int | None) ->
         "commented_rows": loaded.commented_rows,
         "blank_cells": loaded.blank_cells,
     }
-
-
-def decimal(x: Any, digits: int = 10) -> str:
-    with suppress(OverflowError):
-        if (rounded := float(x)) or not x:
-            return number(rounded, digits)
-    return "beyond floats"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _some(names: Sequence[str]) -> str:

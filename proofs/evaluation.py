@@ -31,7 +31,7 @@ from .terms import (
 )
 
 Slots = dict[str, Any]  # The value of each symbol, by name. A function's name ends in ().
-Code = Callable[[Slots], Any]
+Evaluator = Callable[[Slots], Any]
 
 _TOLERANCE, _SAMPLES = "#tolerance", "#samples"
 
@@ -135,7 +135,7 @@ def _compare(test: Callable[[Any, Any], Any], lhs: Any, rhs: Any, slots: Slots) 
 
 
 @memoised
-def _compiled(term: Term) -> Code:
+def _compiled(term: Term) -> Evaluator:
     kind = type(term)
     if term.is_Symbol:
         return operator.itemgetter(_slot(term))
@@ -171,13 +171,13 @@ def _compiled(term: Term) -> Code:
 
 
 @memoised
-def _domain(binder: Term) -> Code:
+def _domain(binder: Term) -> Evaluator:
     index, _, *limit = binder.args
     if limit:
         end, least = _compiled(limit[0]), int(type(binder) in (BigMax, BigMin))
         return lambda slots: range(max(end(slots), least))
 
-    def samples(slots: Slots) -> Any:
+    def samples(slots: Slots) -> Sequence[Any]:
         if not slots[_SAMPLES].get(index.name):
             raise IllFormed(f"the interpretation gives no samples of {index}, which has no limit")
         return slots[_SAMPLES][index.name]
@@ -185,7 +185,7 @@ def _domain(binder: Term) -> Code:
     return samples
 
 
-def _fold(combine: Callable[[Iterable[Any]], Any], index: str, body: Code, domain: Code) -> Code:
+def _fold(combine: Callable[[Iterable[Any]], Any], index: str, body: Evaluator, domain: Evaluator) -> Evaluator:
     def value(slots: Slots) -> Any:
         inner, terms = slots.copy(), []
         for inner[index] in domain(slots):

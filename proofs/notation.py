@@ -93,5 +93,5 @@ def as_function(body: Term, *parameters: Term) -> Callable[..., Term]:
 def visible(term: Term) -> Iterator[Term]:
     """The subterms that the solver sees: those in no binder's body."""
     yield term
-    for argument in term.args[2:] if isinstance(term, Binder) else term.args:  # type: ignore[attr-defined]
+    for argument in term.args[2:] if isinstance(term, Binder) else term.args:
         yield from visible(argument)

@@ -11,17 +11,13 @@ from itertools import count, permutations
 import sympy
 
 from .notation import integers, reals
-from .smt import encode
+from .smt import CONNECTIVES, encode
 from .terms import (
-    And,
     BigMax,
     BigSum,
     Binder,
     ForAll,
-    Iff,
-    Implies,
     Indicator,
-    Not,
     Power,
     Term,
     eq,
@@ -33,8 +29,8 @@ from .terms import (
 WRITTEN_OUT = 8  # A sum, ∀ or power up to a number no larger than this is written term by term.
 PAIRED_SUMS = 6  # Of this many kinds of sum, each two are compared. The laws grow as its square.
 
-_CONNECTIVES = {And: "and", Implies: "=>", Iff: "=", Not: "not"}
 _COMPARISONS = {"==": "=", "!=": "distinct"}
+# x^k = 1 for k ≤ 0, and x^1 = x. A power keeps x ≥ 0, x > 0 and x ≥ 1. For 0 ≤ x ≤ 1 and k > 0, x^k ≤ x.
 _POWER_LAWS = (
     "(declare-fun |#power| (Real Int) Real)",
     "(assert (forall ((x Real) (k Int)) (! (let ((y (|#power| x k))) (and (=> (<= k 0) (= y 1.0)) (=> (= k 1) (= y x))"
@@ -44,6 +40,7 @@ _POWER_LAWS = (
 
 
 def script(formulas: Iterable[Term]) -> str:
+    """The formulas, and the laws of each sum, maximum and minimum in them."""
     writer = _Writer()
     asserted = [writer.formula(formula, {}) for formula in formulas]
     asserted += [*writer.laws, *(writer.compared(*pair) for pair in permutations(writer.sums[:PAIRED_SUMS], 2))]
@@ -53,8 +50,8 @@ def script(formulas: Iterable[Term]) -> str:
 Scope = dict[Term, str]  # The solver's variable for each bound symbol.
 
 
-class _Shape:
-    """A sum, maximum or minimum whose body mentions only its index and the `parameters`."""
+class _Aggregate:
+    """A sum, maximum or minimum, as a function. Each part that is free of its index is an argument for a parameter."""
 
     def __init__(self, term: Term) -> None:
         self.index, body, _ = term.args
@@ -77,7 +74,7 @@ class _Shape:
         if type(term) is sympy.Pow:
             return self._abstracted(term.base, indices) ** term.exp
         if isinstance(term, Binder):
-            index, body, *limit = term.args  # type: ignore[attr-defined]
+            index, body, *limit = term.args
             parts = [index, self._abstracted(body, indices | {index}), *(self._abstracted(x, indices) for x in limit)]
         else:
             parts = [self._abstracted(part, indices) for part in term.args]
@@ -89,13 +86,13 @@ class _Writer:
     def __init__(self) -> None:
         self.declarations: dict[str, None] = {}
         self.laws: list[str] = []
-        self.sums: list[_Shape] = []
+        self.sums: list[_Aggregate] = []
         self._names: dict[tuple[str, str], str] = {}
         self._variables = (f"v{number}" for number in count())
 
     def formula(self, term: Term, scope: Scope) -> str:
-        if type(term) in _CONNECTIVES:
-            return f"({_CONNECTIVES[type(term)]} {' '.join(self.formula(part, scope) for part in term.args)})"
+        if type(term) in CONNECTIVES:
+            return f"({CONNECTIVES[type(term)]} {' '.join(self.formula(part, scope) for part in term.args)})"
         if type(term) is ForAll:
             index, body, *limit = term.args
             if limit and _is_short(limit[0]):
@@ -152,7 +149,7 @@ class _Writer:
         return f"({symbol} {' '.join(self._number(part, scope) for part in arguments)})" if sorts else symbol
 
     def _aggregate(self, term: Term, scope: Scope) -> str:
-        shape = _Shape(term)
+        shape = _Aggregate(term)
         bound = (*shape.parameters, shape.index)
         sorts = " ".join(map(sort_of, bound))
         key = f"{type(term).__name__} {sorts}", encode(eq(shape.body, 0), bound)
@@ -163,14 +160,14 @@ class _Writer:
             self.sums += [shape] * (type(term) is BigSum)
         return self._applied(shape.name, [*shape.arguments, term.args[2]], "Real", scope)
 
-    def _anywhere(self, shape: _Shape) -> tuple[str, str, Scope]:
+    def _anywhere(self, shape: _Aggregate) -> tuple[str, str, Scope]:
         """Variables for its parameters, as declared; its value at them and the limit n; and their scope."""
         scope = {parameter: next(self._variables) for parameter in shape.parameters}
         declared = " ".join(f"({name} {sort_of(parameter)})" for parameter, name in scope.items())
         value = self._applied(shape.name, [*shape.parameters, shape.index], "Real", scope | {shape.index: "n"})
         return declared, value, scope
 
-    def _law(self, kind: type, shape: _Shape) -> str:
+    def _law(self, kind: type, shape: _Aggregate) -> str:
         declared, value, scope = self._anywhere(shape)
         at_i, at_j = (self._real(shape.body, scope | {shape.index: name}) for name in "ij")
         if kind is BigSum:
@@ -192,7 +189,7 @@ class _Writer:
             )
         return f"(forall ({declared} (n Int)) (! {law} :pattern ({value})))"
 
-    def compared(self, *shapes: _Shape) -> str:
+    def compared(self, *shapes: _Aggregate) -> str:
         """If one sum is less than another over the same range, so is one of its terms."""
         declared, values, scopes = zip(*map(self._anywhere, shapes))
         terms = " ".join(self._real(shape.body, scope | {shape.index: "i"}) for shape, scope in zip(shapes, scopes))

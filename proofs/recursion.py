@@ -18,7 +18,7 @@ TERMS = over(i, n)
 def unfolded(term: Term) -> list[Theorem]:
     """One step of the recursion of each power, sum, maximum and bounded ∀ in sight."""
     parts = dict.fromkeys(visible(term))
-    return [unfold(x) for x in parts if type(x) is Power or (isinstance(x, Binder) and x.args[2:])]  # type: ignore[attr-defined]
+    return [unfold(x) for x in parts if type(x) is Power or (isinstance(x, Binder) and x.args[2:])]
 
 
 def by_recursion(name: str, hypotheses: dict[str, Term], conclusion: Term) -> LazyTheorem:

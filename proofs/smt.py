@@ -26,7 +26,7 @@ Atom = tuple[str, bool]  # its text, and whether it is an integer
 Polynomial = dict[tuple[Atom, ...], Fraction]
 Bound = tuple[Term, ...]  # the indices in scope, outermost first
 
-_CONNECTIVES = {And: "and", Implies: "=>", Iff: "=", Not: "not"}
+CONNECTIVES = {And: "and", Implies: "=>", Iff: "=", Not: "not"}
 _COMPARISONS = {"==": "=", "!=": "distinct", "<=": "<=", "<": "<", ">=": "<=", ">": "<"}
 _SORTS = {"I": "Int", "R": "Real", "B": "Bool"}
 
@@ -34,8 +34,8 @@ _SORTS = {"I": "Int", "R": "Real", "B": "Bool"}
 @memoised
 def encode(formula: Term, bound: Bound = ()) -> str:
     """A well-sorted formula as text. Two formulas with one text have one meaning."""
-    if type(formula) in _CONNECTIVES:
-        return _call(_CONNECTIVES[type(formula)], *(encode(part, bound) for part in formula.args))
+    if type(formula) in CONNECTIVES:
+        return _call(CONNECTIVES[type(formula)], *(encode(part, bound) for part in formula.args))
     if isinstance(formula, Binder):
         return _binder(formula, bound)
     low, high = reversed(formula.args) if formula.rel_op.startswith(">") else formula.args

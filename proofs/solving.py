@@ -11,7 +11,6 @@ from concurrent.futures import Future, wait
 from functools import cache
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
 
 import z3
 
@@ -19,7 +18,7 @@ POLL_SECONDS = 0.05  # On Windows, Ctrl-C does not end a wait that has no timeou
 STOP_SECONDS = 2  # How long an interrupted z3 is given to stop.
 
 
-def answer(script: str, make_solver: Callable[[Any], Any], **options: int) -> str:
+def answer(script: str, make_solver: Callable[[z3.Context], z3.Solver], **options: int) -> str:
     """The word sat or unsat, or in brackets why z3 gave up. A context of its own keeps earlier scripts out of it."""
     outcome: Future[str] = Future()
     contexts = []
@@ -60,7 +59,10 @@ def answer(script: str, make_solver: Callable[[Any], Any], **options: int) -> st
 
 @cache
 def _inbox(process: int) -> SimpleQueue[Callable[[], None]]:
-    """The jobs of this process's z3 thread. A new thread for each script would make proofs a fifth slower."""
+    """The jobs of this process's z3 thread. A new thread for each script would make proofs a fifth slower.
+
+    It is no ThreadPoolExecutor, because Python waits for one of those at exit, and z3 may refuse to stop.
+    """
     jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
 
     def serve() -> None:

@@ -68,7 +68,7 @@ class Proof:
     def induction(self, index: Term, last: Term, formula: Term) -> "Induction":
         """Begin to prove the formula for index = 0 … last. The result stands in the step from index < last."""
         inside = self._fixing(index, last)._assuming(formula)
-        return Induction(inside.given, inside.scope, dict(self.named), self, assume(formula))
+        return Induction(inside.given, inside.scope, dict(self.named), outside=self, hypothesis=assume(formula))
 
     def _fixing(self, index: Term, *limit: Term) -> "Proof":
         inside = replace(self, scope=(*self.scope, (index, *limit)))
@@ -168,12 +168,12 @@ class Proof:
         return smt(goal, cut(lemma(f=as_function(summand, index), n=limit), each), combined(index, limit, parts))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Induction(Proof):
     """The step of an induction, in which `hypothesis` holds."""
 
-    outside: Proof = field(default_factory=lambda: Proof(()))
-    hypothesis: Any = None
+    outside: Proof
+    hypothesis: Theorem
 
     def close(self, name: str, *, base: Iterable[Fact], step: Iterable[Fact]) -> Theorem:
         """∀ index ≤ last, from facts that show the formula at 0, and at index + 1 given the hypothesis."""

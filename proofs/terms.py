@@ -21,7 +21,7 @@ Sort = Literal["Int", "Real", "Bool"]
 memoised = lru_cache(maxsize=1 << 16, typed=True)
 
 
-class Number(sympy.Expr):  # type: ignore[misc]
+class NumericTerm(sympy.Expr):  # type: ignore[misc]
     is_commutative = is_real = True
     is_number = False
 
@@ -33,16 +33,18 @@ class Formula(Boolean):  # type: ignore[misc]
 class Binder:
     """Has the arguments (index, body, limit). The index runs over 0 ≤ index < limit, in the body alone."""
 
+    args: tuple[Term, ...]
 
-class BigSum(Binder, Number):
+
+class BigSum(Binder, NumericTerm):
     """0 if limit ≤ 0."""
 
 
-class BigMax(Binder, Number):
+class BigMax(Binder, NumericTerm):
     """The body at index 0 if limit ≤ 1."""
 
 
-class BigMin(Binder, Number):
+class BigMin(Binder, NumericTerm):
     """The body at index 0 if limit ≤ 1."""
 
 
@@ -50,11 +52,11 @@ class ForAll(Binder, Formula):
     """True if limit ≤ 0. With no limit, the index runs over its whole sort."""
 
 
-class Power(Number):
+class Power(NumericTerm):
     """(base, exponent): 1 if the exponent, an integer, is ≤ 0."""
 
 
-class Indicator(Number):
+class Indicator(NumericTerm):
     """(formula): 1 where it holds, 0 elsewhere."""
 
 
@@ -118,7 +120,7 @@ def sort_of(term: Term) -> Sort:
         raise IllFormed(f"the arguments of {term} have the wrong number or sorts")
     if kind is sympy.Pow and not (term.exp.is_Integer and term.exp.p > 0):
         raise IllFormed(f"{term} divides or has a symbolic exponent: multiply out, or use power()")
-    if isinstance(term, Binder) and type(term.args[0]) is not sympy.Symbol:  # type: ignore[attr-defined]
+    if isinstance(term, Binder) and type(term.args[0]) is not sympy.Symbol:
         raise IllFormed(f"the index of {term} is not a symbol")
     return "Int" if kind in (sympy.Add, sympy.Mul, sympy.Pow) and "R" not in initials else sort
 
@@ -140,7 +142,7 @@ def free(term: Term) -> frozenset[Term]:
     if term.is_Symbol:
         return frozenset([term])
     if isinstance(term, Binder):
-        index, body, *limit = term.args  # type: ignore[attr-defined]
+        index, body, *limit = term.args
         return (free(body) - {index}).union(*map(free, limit))
     return frozenset([term.func] if isinstance(term, AppliedUndef) else []).union(*map(free, term.args))
 
@@ -160,7 +162,7 @@ def substitute(term: Term, values: Mapping[Term, Term]) -> Term:
     if term.is_Symbol:
         return _fitted(values[term], term)
     if isinstance(term, Binder):
-        index, body, *limit = term.args  # type: ignore[attr-defined]
+        index, body, *limit = term.args
         inner = {name: value for name, value in values.items() if name != index}
         incoming = frozenset().union(*map(_free_in_value, inner.values()))
         renamed = fresh(index, incoming | (free(body) - {index}))

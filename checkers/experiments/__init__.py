@@ -7,7 +7,7 @@ from typing import Any
 from ...models.agents.base import check_count
 from ...models.errors import InputError, unknown
 from . import coach_bias, figure1, figure2, reward_switch
-from .common import Band, Outcome, Progress, Result, Settings, label
+from .common import Band, Progress, Result, ResultParts, Settings, label
 
 __all__ = ["EXPERIMENTS", "Band", "Experiment", "Result", "find_experiment"]
 
@@ -18,7 +18,7 @@ class Experiment:
     title: str
     settings: type[Settings]
     quick: Mapping[str, Any]  # Settings that take about a second.
-    perform: Callable[[Any, int, Progress], Outcome]
+    perform: Callable[[Any, int, Progress], ResultParts]
 
     def run(self, seed: int = 0, progress: Progress | None = None, *, quick: bool = False, **settings: Any) -> Result:
         known = [setting.name for setting in fields(self.settings)]

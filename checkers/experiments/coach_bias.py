@@ -9,7 +9,7 @@ import numpy as np
 
 from ...models import MDP, Array, InputError, Softmax, evaluate, policy_gradient, random_mdps, solve, worst
 from ...models.agents import Coach, expected_update
-from .common import CONFIDENCE, Outcome, Progress, Settings, band, each, ranged
+from .common import CONFIDENCE, Progress, ResultParts, Settings, band, in_parallel, ranged
 
 TITLE = "COACH's bias on random MDPs, by γ and λ"
 QUICK = {"mdps": 12, "states": 3, "iterations": 40}
@@ -17,7 +17,7 @@ QUICK = {"mdps": 12, "states": 3, "iterations": 40}
 GAMMAS = (0.2, 0.4, 0.6, 0.8, 1.0)
 LAMBDAS = (0.0, *GAMMAS)
 KINDS = ("tabular", "shared")
-FIRST_STEP = 0.5
+FIRST_STEP = 0.5  # In θ. Longer steps go further in the same iterations, but follow the flow less closely.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def _unit(vectors: Array) -> Array:
 
 
 def angles(first: Array, second: Array) -> Array:
-    """In degrees, for each case. This form stays accurate near 0° and 180°."""
+    """2·atan(‖a − b‖ / ‖a + b‖) for unit a and b, in degrees. Unlike acos(a·b), it stays accurate near 0° and 180°."""
     a, b = _unit(first), _unit(second)
     return np.degrees(2 * np.arctan2(np.linalg.norm(a - b, axis=1), np.linalg.norm(a + b, axis=1)))
 
@@ -50,7 +50,7 @@ def limit(direction: Callable[[Softmax], Array], start: Softmax, iterations: int
     return Softmax(theta, start.features)
 
 
-def perform(o: Options, seed: int, progress: Progress) -> Outcome:
+def perform(o: Options, seed: int, progress: Progress) -> ResultParts:
     if o.mdps * o.states * o.actions * max(o.states, o.features) > 5e7:
         raise InputError(f"{o.mdps:,} MDPs of this size need too much memory: ask for fewer")
     rng = np.random.default_rng(seed)
@@ -77,9 +77,9 @@ def perform(o: Options, seed: int, progress: Progress) -> Outcome:
         return np.array(lost)
 
     coaches, gradients = list(map(coach, LAMBDAS)), list(map(gradient, tasks))
-    flows = np.reshape(each(regrets, list(product(KINDS, coaches + gradients)), progress), (2, -1, len(tasks), o.mdps))
+    flows = np.array(in_parallel(regrets, list(product(KINDS, coaches + gradients)), progress))
     kinds = {}
-    for kind, lost in zip(KINDS, flows):
+    for kind, lost in zip(KINDS, np.split(flows, len(KINDS))):
         angle = np.array([[angles(u(drawn[kind]), g(drawn[kind])) for u in coaches] for g in gradients])
         regret, baseline = lost[: len(LAMBDAS)].swapaxes(0, 1), lost[len(LAMBDAS) :].diagonal().T
         kinds[kind] = {  # Each is [γ, λ], but for the gradient's own regret.

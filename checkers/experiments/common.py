@@ -1,4 +1,4 @@
-"""What the experiments share: settings with ranges, confidence bands, tuning, and the form of a result."""
+"""What the experiments share: settings with ranges, confidence bands, threads, and the form of a result."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -6,15 +6,16 @@ from multiprocessing.pool import ThreadPool
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...models import Array
 from ...models.agents.base import as_float, check_count, check_range
 from ...models.compiled import cores
 
 CONFIDENCE = 0.95
-REPORTED, TUNING = 0, 1  # Parts of a seed, so that no run that was tuned on is reported.
 
 Progress: TypeAlias = Callable[[int, int], None]  # (done, total)
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 
@@ -57,7 +58,8 @@ class Band:
         return f"{self.mean:z{spec}} ± {self.high - self.mean:{spec}}"
 
 
-def band(samples: Any, axis: int = 0) -> Band:
+def band(samples: ArrayLike, axis: int = 0) -> Band:
+    """mean ± t_{n−1}((1 + CONFIDENCE)/2) · s/√n, for n samples with the standard deviation s."""
     from scipy.special import stdtrit
 
     samples = np.asarray(samples, float)
@@ -77,10 +79,11 @@ class Result:
     data: Mapping[str, Any]  # Arrays and bands: everything that the picture shows.
 
 
-Outcome: TypeAlias = tuple[Sequence[str], Sequence[str], Sequence[Mapping[str, str]], Mapping[str, Any]]
+# What an experiment returns: the method, findings, summary and data of its Result.
+ResultParts: TypeAlias = tuple[Sequence[str], Sequence[str], Sequence[Mapping[str, str]], Mapping[str, Any]]
 
 
-def each(job: Callable[[Any], T], items: Sequence[Any], progress: Progress) -> list[T]:
+def in_parallel(job: Callable[[Item], T], items: Sequence[Item], progress: Progress) -> list[T]:
     results: list[T] = []
     progress(0, len(items))
     with ThreadPool(cores()) as pool:  # Unlike an executor, it does not wait for its jobs after an interrupt.
@@ -88,12 +91,3 @@ def each(job: Callable[[Any], T], items: Sequence[Any], progress: Progress) -> l
             results.append(result)
             progress(len(results), len(items))
     return results
-
-
-def in_words(options: Mapping[str, float]) -> str:
-    symbols = {"alpha": "α", "epsilon": "ε", "beta": "β"}
-    return ", ".join(f"{symbols.get(name, name)} = {value:g}" for name, value in options.items())
-
-
-def listed(values: Sequence[float]) -> str:
-    return "{" + ", ".join(f"{value:g}" for value in values) + "}"

@@ -1,37 +1,28 @@
 """E-COACH's Figure 1: learning curves on a grid, and which statements of its caption they bear out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...models import MDP, Array, InputError, evaluate, solve, uniform
 from ...models.agents import Agent, Coach, ECoach, QLearning, Tamer, Training, grid, train
 from ...models.agents.feedback import FEEDBACKS, feedback_mdp
-from .common import (
-    CONFIDENCE,
-    REPORTED,
-    TUNING,
-    Band,
-    Outcome,
-    Progress,
-    Settings,
-    band,
-    each,
-    in_words,
-    listed,
-    ranged,
-)
+from ...models.arithmetic import Scalar
+from .common import CONFIDENCE, Band, Progress, ResultParts, Settings, band, in_parallel, ranged
+from .tuning import REPORTED, TUNING, in_words, listed, tune
 
 TITLE = "E-COACH, Figure 1: four agents on a grid, under each feedback"
 QUICK = {"size": 4, "episodes": 30, "steps": 60, "runs": 4, "tuning_runs": 1}
 
 TASKS = {"terminal": "With a terminal goal", "continuing": "As a continuing task"}
 FEEDBACK_NAMES = {"reward": "reward", "policy": "policy 0/1", "policy-shifted": "policy 0/−1", "advantage": "advantage"}
-GRADIENT_ALPHAS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
-TABLE_ALPHAS, EPSILONS = (0.1, 0.3, 1), (0.03, 0.1, 0.3)
+# What tuning tries. Every agent gets the same number of tries, nine.
+SOFTMAX_SETTINGS = {"alpha": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)}
+TABLE_SETTINGS = {"alpha": (0.1, 0.3, 1), "epsilon": (0.03, 0.1, 0.3)}
 BAR = 0.8  # The share of the optimum that counts as maximising.
 LATE = 5  # An agent is judged on the last fifth of its episodes.
 
@@ -65,7 +56,7 @@ class Task(NamedTuple):
     measured: MDP  # With the discount of the plotted quantity.
     optimum: float
 
-    def share(self, policy: Array, steps: int) -> Any:
+    def share(self, policy: Array, steps: int) -> Scalar:
         return evaluate(self.measured, policy, steps).objective / self.optimum
 
 
@@ -82,25 +73,20 @@ def _task(name: str, o: Options) -> Task:
     return Task(mdp, solve(mdp).policy, measured, solve(measured, o.steps).objective)
 
 
-def _candidates(o: Options) -> dict[str, list[tuple[Mapping[str, float], Agent]]]:
-    by_alpha: list[dict[str, Any]] = [{"alpha": alpha} for alpha in GRADIENT_ALPHAS]
-    by_both: list[dict[str, Any]] = [{"alpha": a, "epsilon": e} for a, e in product(TABLE_ALPHAS, EPSILONS)]
-    return {
-        "E-COACH": [(x, ECoach(frozen=o.frozen, **x)) for x in by_alpha],
-        "COACH": [(x, Coach(frozen=o.frozen, lam=o.lam, **x)) for x in by_alpha],
-        "TAMER": [(x, Tamer(**x)) for x in by_both],
-        "Q-learning": [(x, QLearning(**x)) for x in by_both],
-    }
-
-
-def perform(o: Options, seed: int, progress: Progress) -> Outcome:
+def perform(o: Options, seed: int, progress: Progress) -> ResultParts:
     if o.steps < 2 * (o.size - 1):
         raise InputError(f"the goal is {2 * (o.size - 1)} steps away, and an episode has only {o.steps} steps")
-    tasks, candidates = {name: _task(name, o) for name in TASKS}, _candidates(o)
+    tasks = {name: _task(name, o) for name in TASKS}
+    agents: dict[str, Callable[..., Agent]] = {
+        "E-COACH": partial(ECoach, frozen=o.frozen),
+        "COACH": partial(Coach, frozen=o.frozen, lam=o.lam),
+        "TAMER": Tamer,
+        "Q-learning": QLearning,
+    }
     late = slice(-max(1, o.episodes // LATE), None)
 
     def cell(key: tuple[str, str, str]) -> Cell:
-        task, feedback = tasks[key[0]], key[1]
+        task, feedback, make = tasks[key[0]], key[1], agents[key[2]]
 
         def shares(agent: Agent, runs: int, purpose: int) -> tuple[Array, Training]:
             after = train(
@@ -109,16 +95,17 @@ def perform(o: Options, seed: int, progress: Progress) -> Outcome:
             )  # fmt: skip
             return (after.rewards if o.undiscounted else after.returns) / task.optimum, after
 
-        tuned, agent = max(candidates[key[2]], key=lambda x: shares(x[1], o.tuning_runs, TUNING)[0][:, late].mean())
-        reported, after = shares(agent, o.runs, REPORTED)
+        tried = TABLE_SETTINGS if make in (Tamer, QLearning) else SOFTMAX_SETTINGS
+        tuned = tune(make, tried, lambda agent: shares(agent, o.tuning_runs, TUNING)[0][:, late].mean())
+        reported, after = shares(make(**tuned), o.runs, REPORTED)
         return Cell(tuned, band(reported), band(reported[:, late].mean(1)), band(task.share(after.policy, o.steps)))
 
-    keys = list(product(TASKS, FEEDBACKS, candidates))
-    cells = dict(zip(keys, each(cell, keys, progress)))
+    keys = list(product(TASKS, FEEDBACKS, agents))
+    cells = dict(zip(keys, in_parallel(cell, keys, progress)))
     chance = {name: task.share(uniform(task.mdp), o.steps) for name, task in tasks.items()}
     summary = [
         {"task": task, "feedback": FEEDBACK_NAMES[feedback]}
-        | {agent: f"{(x := cells[task, feedback, agent]).late:.0%} ({in_words(x.tuned)})" for agent in candidates}
+        | {agent: f"{(x := cells[task, feedback, agent]).late:.0%} ({in_words(x.tuned)})" for agent in agents}
         for task, feedback in product(TASKS, FEEDBACKS)
     ]
     data = {
@@ -169,6 +156,7 @@ def _coding_findings(
 
 
 def _method(o: Options, quantity: str, chance: Mapping[str, float]) -> list[str]:
+    alphas, (table_alphas, epsilons) = SOFTMAX_SETTINGS["alpha"], TABLE_SETTINGS.values()
     refresh = f"every {o.refresh} steps" if o.refresh else "at the start of each episode"
     return [
         f"The grid is {o.size}×{o.size} with no walls, from one corner to the opposite one. Landing on the goal pays 1 "
@@ -179,9 +167,9 @@ def _method(o: Options, quantity: str, chance: Mapping[str, float]) -> list[str]
         "TAMER and Q-learning are ε-greedy on a table of zeros, and break ties at random. Step sizes are constant.",
         "The trainer's target is one optimal policy. Advantage feedback is the exact advantage of the agent's "
         f"behaviour, evaluated {refresh}.",
-        f"In every panel each agent tries {len(GRADIENT_ALPHAS)} settings for {o.tuning_runs} runs each, and the best "
-        f"is run on fresh seeds: α in {listed(GRADIENT_ALPHAS)} for a softmax; α in {listed(TABLE_ALPHAS)} and ε in "
-        f"{listed(EPSILONS)} for a table.",
+        f"In every panel each agent tries {len(alphas)} settings for {o.tuning_runs} runs each, and the best "
+        f"is run on fresh seeds: α in {listed(alphas)} for a softmax; α in {listed(table_alphas)} and ε in "
+        f"{listed(epsilons)} for a table.",
         f"Tuning and the figures use the last fifth of the episodes. To maximise is to reach {BAR:.0%} of the optimum, "
         f"and ± is a {CONFIDENCE:.0%} interval over runs.",
     ]

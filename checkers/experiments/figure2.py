@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ...models import Array, Rational, Softmax, approximate, evaluate, figure2, solve
 from ...models.agents import Coach, ECoach, GradientAgent, expected_update, train
-from .common import CONFIDENCE, REPORTED, Outcome, Progress, Settings, band, each, ranged
+from .common import CONFIDENCE, Progress, ResultParts, Settings, band, in_parallel, ranged
+from .tuning import REPORTED
 
 TITLE = "E-COACH, Figure 2: where COACH and E-COACH end up, by γ and λ"
 QUICK = {"points": 6, "runs": 5, "episodes": 1500}
@@ -23,12 +23,12 @@ class Options(Settings):
     alpha: float = ranged(0.01, 0, 10)
 
 
-def perform(o: Options, seed: int, progress: Progress) -> Outcome:
+def perform(o: Options, seed: int, progress: Progress) -> ResultParts:
     axis = [Rational(i, o.points - 1) for i in range(o.points)]
     mdps = [figure2(gamma) for gamma in axis]
     solutions = [solve(mdp) for mdp in mdps]
 
-    def cell(key: tuple[int, int]) -> tuple[int, Array, Array]:
+    def cell(key: tuple[int, ...]) -> tuple[int, Array, Array]:
         """The sign of the exact drift to the left, and each run's chance of going left and its regret."""
         i, j = key
         agent: GradientAgent = ECoach(alpha=o.alpha) if j == o.points else Coach(alpha=o.alpha, lam=axis[j])
@@ -38,7 +38,7 @@ def perform(o: Options, seed: int, progress: Progress) -> Outcome:
         regret = float(solutions[i].objective) - evaluate(mdps[i].rounded, policy).objective
         return (drift > 0) - (drift < 0), policy[:, 0, 0], regret
 
-    cells = each(cell, list(product(range(o.points), range(o.points + 1))), progress)  # The last column is E-COACH.
+    cells = in_parallel(cell, list(np.ndindex(o.points, o.points + 1)), progress)  # The last column is E-COACH.
     drift, left, regret = (np.reshape(part, (o.points, o.points + 1, -1)) for part in zip(*cells))
     best = np.array([int(x.optimal[0, 0]) - int(x.optimal[0, 1]) for x in solutions])
     agents = {

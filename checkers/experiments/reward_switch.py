@@ -1,28 +1,16 @@
 """T-Learning beside Q-learning on a grid whose goal keeps moving (T-Learning §3.2)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import product
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ...models import Array, evaluate, solve
 from ...models.agents import Agent, QLearning, TLearning, Training, grid
-from .common import (
-    CONFIDENCE,
-    REPORTED,
-    TUNING,
-    Band,
-    Outcome,
-    Progress,
-    Settings,
-    band,
-    each,
-    in_words,
-    listed,
-    ranged,
-)
+from .common import CONFIDENCE, Band, Progress, ResultParts, Settings, band, in_parallel, ranged
+from .tuning import REPORTED, TUNING, in_words, listed, tune
 
 TITLE = "T-Learning and Q-learning when the reward changes"
 QUICK = {"size": 3, "switches": 2, "steps": 600, "runs": 4, "tuning_runs": 1}
@@ -31,7 +19,7 @@ EPISODE = 50  # Steps before the agent is put down somewhere else.
 PERIOD = 50  # Steps between T-Learning's plans.
 CHECKS = 20  # Of the policy, in each phase.
 EPSILONS, RATES = (0.1, 0.3, 1), (0.1, 0.3, 0.7)
-RECOVERED = 0.1
+RECOVERED = 0.1  # The share of the optimum that an agent may still lose, and count as recovered.
 
 
 @dataclass(frozen=True)
@@ -54,29 +42,20 @@ class Line(NamedTuple):
     at_end: Band
 
 
-def _candidates(o: Options, neighbours: Array) -> dict[str, list[tuple[Mapping[str, float], Agent]]]:
-    def planners(**fixed: Any) -> list[tuple[Mapping[str, float], Agent]]:
-        tried: list[dict[str, Any]] = [{"beta": 1 - rate, "epsilon": e} for rate, e in product(RATES, EPSILONS)]
-        return [
-            (x, TLearning(locality=lambda s: np.flatnonzero(neighbours[s]), period=PERIOD, **fixed, **x)) for x in tried
-        ]
-
-    tried: list[dict[str, Any]] = [{"alpha": rate, "epsilon": e} for rate, e in product(RATES, EPSILONS)]
-    return {
-        "T-Learning": planners(),
-        f"T-Learning, {o.sweeps}-sweep plans": planners(sweeps=o.sweeps),
-        "T-Learning, not told": planners(learns_reward=True),
-        "Q-learning": [(x, QLearning(**x)) for x in tried],
-    }
-
-
-def perform(o: Options, seed: int, progress: Progress) -> Outcome:
+def perform(o: Options, seed: int, progress: Progress) -> ResultParts:
     world = grid(o.size, o.gamma, terminal=False, slip=o.slip).replace(start=np.full(o.size**2, o.size**-2.0))
     corners = (o.size**2 - 1, 0, o.size - 1, o.size**2 - o.size)
     phases = [world.replace(rewards=world.transitions[..., corners[i % 4]]) for i in range(o.switches + 1)]
     optima = [solve(phase).objective for phase in phases]
     checks = np.linspace(0, o.steps, CHECKS + 1).astype(int)
-    candidates = _candidates(o, world.transitions.sum(1))
+    neighbours = world.transitions.sum(1)
+    planner = partial(TLearning, locality=lambda s: np.flatnonzero(neighbours[s]), period=PERIOD)
+    agents: dict[str, Callable[..., Agent]] = {
+        "T-Learning": planner,
+        f"T-Learning, {o.sweeps}-sweep plans": partial(planner, sweeps=o.sweeps),
+        "T-Learning, not told": partial(planner, learns_reward=True),
+        "Q-learning": QLearning,
+    }
 
     def regrets(agent: Agent, runs: int, purpose: int) -> Array:
         """[runs, phase, check]. A phase's first check comes before any step under its reward."""
@@ -91,14 +70,15 @@ def perform(o: Options, seed: int, progress: Progress) -> Outcome:
         return lost
 
     def line(name: str) -> Line:
-        tuned, agent = min(candidates[name], key=lambda x: regrets(x[1], o.tuning_runs, TUNING)[:, 1:].mean())
-        lost = regrets(agent, o.runs, REPORTED)
+        rates = {"alpha": RATES} if name == "Q-learning" else {"beta": tuple(1 - rate for rate in RATES)}
+        tried = rates | {"epsilon": EPSILONS}
+        tuned = tune(agents[name], tried, lambda agent: -regrets(agent, o.tuning_runs, TUNING)[:, 1:].mean())
+        lost = regrets(agents[name](**tuned), o.runs, REPORTED)
         later = lost[:, 1:].mean(1)
-        return Line(
-            tuned, band(lost), band(later[:, 0]), band(np.trapezoid(later, checks) / o.steps), band(later[:, -1])
-        )
+        between = np.trapezoid(later, checks) / o.steps
+        return Line(tuned, band(lost), band(later[:, 0]), band(between), band(later[:, -1]))
 
-    lines = dict(zip(candidates, each(line, list(candidates), progress)))
+    lines = dict(zip(agents, in_parallel(line, list(agents), progress)))
     method = [
         f"On a continuing {o.size}×{o.size} grid, the agent is put on a random cell every {EPISODE} steps. "
         "A step pays its chance of landing on the goal, which moves to another corner at each switch.",

@@ -13,6 +13,7 @@ from ..output import progress, say
 
 if TYPE_CHECKING:
     from ...checkers import Finding
+    from ...checkers.experiments import Result
 
 TARGETS_HELP = "Ids such as ecoach.theorem2, prefixes such as coach, FILE.py or FILE.py:NAME."
 AUDIT_HELP = "An update rule to audit. It may be repeated."
@@ -92,7 +93,7 @@ def _given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value or value == ""}
 
 
-def _flags(options: Mapping[str, Any]) -> list[str]:
+def _flags(options: Mapping[str, object]) -> list[str]:
     """The options as a command line spells them."""
     pairs = [(name, x) for name, value in options.items() for x in (value if isinstance(value, list) else [value])]
     return [word for name, x in pairs for word in ([f"--{name}"] if x is True else [f"--{name}", str(x)])]
@@ -131,7 +132,7 @@ def _findings(targets: list[str], seed: int) -> tuple["Finding", ...]:
     return tuple({finding.entry.id: finding for finding in findings}.values())  # FILE.py and FILE.py:NAME overlap.
 
 
-def _experiments(seed: int, quick: bool) -> list[Any]:
+def _experiments(seed: int, quick: bool) -> list["Result"]:
     from ...checkers.experiments import EXPERIMENTS
 
     results = []

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..options import MDP_HELP, Gamma, Horizon, Json, Layout, Start
-from ..output import emit_json, number, printable
+from ..output import decimal, emit_json, number, printable
 
 WIDEST = 40  # A longer cell does not widen its column.
 
@@ -41,8 +41,6 @@ def _one_line(text: str) -> str:
 
 def _table(result: dict[str, Any], exact: bool) -> Iterator[str]:
     """Plain padded text, since rich takes seconds over thousands of rows."""
-    from ..solution_text import decimal
-
     rows = [["state", "value", "optimal actions", *["exact value"] * exact]]
     for state, value in result["values"].items():
         actions = ", ".join(result["optimal_actions"][state]) or "(terminal)"

@@ -7,15 +7,15 @@ layout keeps it clear. An ending is drawn afresh at each depth, which spares the
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Rational
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from ...models import MDP, Array
+from ...models.arithmetic import Scalar
 from ..mdp_text import DIGITS
-from ..output import number, printable
-from ..solution_text import decimal
+from ..output import decimal, number, printable
 from .layout import Box, Layout, arrange
 
 MOST_STATES, MOST_ARROWS = 16, 64  # An MDP within both is drawn whole.
@@ -115,7 +115,7 @@ def _name(name: str) -> str:
     return text if cell_len(text) <= LONGEST_NAME else set_cell_size(text, LONGEST_NAME - 1) + "…"
 
 
-def _number(x: Any) -> str:
+def _number(x: Scalar) -> str:
     text = number(x, DIGITS)
     is_long = isinstance(x, Rational) and len(text) > LONGEST_FRACTION
     return (f"≈{decimal(x, DIGITS)}" if is_long else text).replace("-", "−")

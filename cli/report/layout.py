@@ -17,7 +17,7 @@ from scipy.optimize import isotonic_regression
 MARGIN, SPACE, LANE = 6, 14, 10  # Around the drawing, beside a box, and beside a link.
 PORT, CORNER = 10, 11  # The least room for a link where it meets a box, and what is kept clear at each side.
 STEM = 7  # A link is straight for this far from the band of a box, which leaves room for an arrowhead.
-SWEEPS = 12
+SWEEPS = 12  # Passes over the rows. More may find an order with fewer crossings, and take longer.
 
 
 class Box(NamedTuple):

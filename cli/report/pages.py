@@ -19,8 +19,7 @@ from ...checkers.papers import TOPICS
 from ...checkers.searching.remarks import remarks
 from ...models import MDP, Array, Solution
 from .. import audit_text, findings_text, mdp_text, witness_text
-from ..output import number, printable
-from ..solution_text import counted, decimal
+from ..output import counted, decimal, number, printable
 from . import diagram, typesetting
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def page(
     return _environment().get_template("page.html").render(locals(), version=version("mdpcheck"))
 
 
-def fragment(template: str, macro: str, result: Any) -> str:
+def fragment(template: str, macro: str, result: object) -> str:
     """One result, by that macro of that template, with the styles that it needs."""
     return _environment().get_template("notebook.html").render(locals())
 

@@ -25,17 +25,17 @@ def _backs_up(q: Function, v: Function, model: Function) -> Hypotheses:
     return {f"{q} backs up {v} in {model}": SA.all(eq(q(s, a), backup(v, model)))}
 
 
+def _in_range(table: Function, value: Function) -> Term:
+    return And(SA.all(between(0, table(s, a), H)), S.all(between(0, value(s), H)))
+
+
 AMONG = {
     "V is at most the best of Q": S.all(le(V(s), A.max(Q(s, a)))),
     "V is at least the worst of Q": S.all(le(-V(s), A.max(-Q(s, a)))),
 }
 
 
-@theorem(
-    "simulation.range",
-    WORLD | _backs_up(Q, V, P) | AMONG,
-    And(SA.all(between(0, Q(s, a), H)), S.all(between(0, V(s), H))),
-)
+@theorem("simulation.range", WORLD | _backs_up(Q, V, P) | AMONG, _in_range(Q, V))
 def value_range(p: Proof) -> Fact:
     """The largest value M, or 0, has M ≤ 1 + γM; the largest deficit D, or 0, has D ≤ γD."""
     steps = []
@@ -70,10 +70,7 @@ def _surplus(model: Function, other: Function) -> Term:
 
 
 LOSES = {"T lacks at most ε of each row of P": SA.all(le(_surplus(P, T), ε))}
-RANGES = {
-    "Q1 and V1 lie in [0, H]": And(SA.all(between(0, Q1(s, a), H)), S.all(between(0, V1(s), H))),
-    "Q2 and V2 lie in [0, H]": And(SA.all(between(0, Q2(s, a), H)), S.all(between(0, V2(s), H))),
-}
+RANGES = {"Q1 and V1 lie in [0, H]": _in_range(Q1, V1), "Q2 and V2 lie in [0, H]": _in_range(Q2, V2)}
 FOLLOWS = {"V1 exceeds V2 by no more than Q1 does Q2": S.all(le(V1(s) - V2(s), A.max(Q1(s, a) - Q2(s, a))))}
 TWO_MODELS = _backs_up(Q1, V1, P) | _backs_up(Q2, V2, T)
 
@@ -108,10 +105,6 @@ def one_sided(p: Proof) -> Fact:
     )
     itself = p.have("the excess bounds itself", le(largest, γ * excess + (H - γ * excess) * ε), each, rows, TWO_MODELS)
     return p.have("so it is at most B", le(largest, bound), itself)
-
-
-def _in_range(table: Function, value: Function) -> Term:
-    return And(SA.all(between(0, table(s, a), H)), S.all(between(0, value(s), H)))
 
 
 TRUTH, PLAN = solves(Q_star, "P", P), solves(Q_model, "T")
