@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from ...models.agents.base import check_count
+from ...models.agents.base import check_count, label
 from ...models.errors import InputError, unknown
 from . import coach_bias, figure1, figure2, reward_switch
-from .common import Band, Progress, Result, ResultParts, Settings, label
+from .common import Band, Progress, Result, ResultParts, Settings
 
 __all__ = ["EXPERIMENTS", "Band", "Experiment", "Result", "find_experiment"]
 

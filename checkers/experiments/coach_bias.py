@@ -9,7 +9,8 @@ import numpy as np
 
 from ...models import MDP, Array, InputError, Softmax, evaluate, policy_gradient, random_mdps, solve, worst
 from ...models.agents import Coach, expected_update
-from .common import CONFIDENCE, Progress, ResultParts, Settings, band, in_parallel, ranged
+from ...models.agents.base import ranged
+from .common import CONFIDENCE, Progress, ResultParts, Settings, band, in_parallel
 
 TITLE = "COACH's bias on random MDPs, by γ and λ"
 QUICK = {"mdps": 12, "states": 3, "iterations": 40}

@@ -1,7 +1,7 @@
 """What the experiments share: settings with ranges, confidence bands, threads, and the form of a result."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeAlias, TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...models import Array
-from ...models.agents.base import as_float, check_count, check_range
+from ...models.agents.base import as_float, check_settings
 from ...models.compiled import cores
 
 CONFIDENCE = 0.95
@@ -19,28 +19,12 @@ Item = TypeVar("Item")
 T = TypeVar("T")
 
 
-def ranged(default: float, low: float, high: float) -> Any:
-    """A setting. It is a whole number if its default is."""
-    return field(default=default, metadata={"range": (low, high)})
-
-
 @dataclass(frozen=True)
 class Settings:
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            if "range" not in setting.metadata:
-                continue
-            name, value = label(setting.name), getattr(self, setting.name)
-            if isinstance(setting.default, int):
-                check_count(name, value, *setting.metadata["range"])
-            else:
-                check_range(name, value, *setting.metadata["range"])
-                object.__setattr__(self, setting.name, as_float(value))
-
-
-def label(setting: str) -> str:
-    """A setting's name, as the command line spells it."""
-    return "lambda" if setting == "lam" else setting.replace("_", "-")
+        check_settings(self)
+        for name in (setting.name for setting in fields(self) if setting.type is float):  # It may be text, as "9/10".
+            object.__setattr__(self, name, as_float(getattr(self, name)))
 
 
 @dataclass(frozen=True, eq=False)

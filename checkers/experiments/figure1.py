@@ -10,9 +10,10 @@ import numpy as np
 
 from ...models import MDP, Array, InputError, evaluate, solve, uniform
 from ...models.agents import Agent, Coach, ECoach, QLearning, Tamer, Training, grid, train
+from ...models.agents.base import ranged
 from ...models.agents.feedback import FEEDBACKS, feedback_mdp
 from ...models.arithmetic import Scalar
-from .common import CONFIDENCE, Band, Progress, ResultParts, Settings, band, in_parallel, ranged
+from .common import CONFIDENCE, Band, Progress, ResultParts, Settings, band, in_parallel
 from .tuning import REPORTED, TUNING, in_words, listed, tune
 
 TITLE = "E-COACH, Figure 1: four agents on a grid, under each feedback"

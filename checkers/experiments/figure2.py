@@ -8,7 +8,8 @@ import numpy as np
 
 from ...models import Array, Rational, Softmax, approximate, evaluate, figure2, solve
 from ...models.agents import Coach, ECoach, GradientAgent, expected_update, train
-from .common import CONFIDENCE, Progress, ResultParts, Settings, band, in_parallel, ranged
+from ...models.agents.base import ranged
+from .common import CONFIDENCE, Progress, ResultParts, Settings, band, in_parallel
 from .tuning import REPORTED
 
 TITLE = "E-COACH, Figure 2: where COACH and E-COACH end up, by γ and λ"

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...models import Array, evaluate, solve
 from ...models.agents import Agent, QLearning, TLearning, Training, grid
-from .common import CONFIDENCE, Band, Progress, ResultParts, Settings, band, in_parallel, ranged
+from ...models.agents.base import ranged
+from .common import CONFIDENCE, Band, Progress, ResultParts, Settings, band, in_parallel
 from .tuning import REPORTED, TUNING, in_words, listed, tune
 
 TITLE = "T-Learning and Q-learning when the reward changes"

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -62,6 +62,24 @@ def check_count(name: str, value: object, low: int = 1, high: int = 10**9) -> No
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}; got {value}")
 
 
+def ranged(default: float | None, low: float, high: float) -> Any:
+    """A field of a dataclass, for `check_settings`. It may be None only if its default is."""
+    return field(default=default, metadata={"range": (low, high)})
+
+
+def label(name: str) -> str:
+    """A setting's name, as messages and the command line spell it."""
+    return "lambda" if name == "lam" else name.replace("_", "-")
+
+
+def check_settings(settings: Any) -> None:
+    """Hold each `ranged` field to its range, and to whole numbers if it is annotated int."""
+    for each in fields(settings):
+        value, check = getattr(settings, each.name), check_count if each.type in (int, int | None) else check_range
+        if "range" in each.metadata and not (value is None and each.default is None):
+            check(label(each.name), value, *each.metadata["range"])
+
+
 def allocate(*shape: int, dtype: type = float) -> Array:
     """Zeros, unless they would exhaust the memory."""
     if math.prod(shape) > MAX_ENTRIES:
@@ -85,6 +103,7 @@ class Agent(ABC):
     def __post_init__(self) -> None:
         if not isinstance(self.rule, FunctionType):
             raise InputError(f"a rule must be a plain function; got {self.rule!r}")
+        check_settings(self)
 
     @abstractmethod
     def memory(self, mdp: MDP, runs: int, steps: int) -> Memory:
@@ -124,15 +143,9 @@ def step_size(schedule: Schedule, n: int) -> float:
 class StepSized(Agent):
     """Step number n has the size alpha / (1 + n/delay)^anneal. An `anneal` in (1/2, 1] meets Robbins–Monro."""
 
-    alpha: Scalar = 0.1
-    anneal: Scalar = 0
-    delay: Scalar = 1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_range("alpha", self.alpha, 0, 1e6)
-        check_range("anneal", self.anneal, 0, 2)
-        check_range("delay", self.delay, 1, 1e12)
+    alpha: Scalar = ranged(0.1, 0, 1e6)
+    anneal: Scalar = ranged(0, 0, 2)
+    delay: Scalar = ranged(1, 1, 1e12)
 
     @property
     def schedule(self) -> Schedule:

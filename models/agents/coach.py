@@ -16,7 +16,7 @@ from ..arithmetic import Array, Scalar, approximate, arithmetic_of, numeric, zer
 from ..errors import InputError
 from ..mdp import MDP
 from ..policies import Softmax, checked_policy
-from .base import Callbacks, Rule, Schedule, StepSized, Transition, allocate, as_float, check_range, setting, step_size
+from .base import Callbacks, Rule, Schedule, StepSized, Transition, allocate, as_float, ranged, setting, step_size
 from .feedback import ArrayInput
 
 
@@ -57,15 +57,11 @@ class GradientAgent(StepSized):
     Of the three rules, only COACH's reads `lam`.
     """
 
-    lam: Scalar = 1
+    lam: Scalar = ranged(1, 0, 1)
     frozen: bool = False
     start: Softmax | None = None
 
     uses_returns: ClassVar[bool] = False  # Whether the rule runs after the episode, on G_t in place of f_t.
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_range("lambda", self.lam, 0, 1)
 
     def memory(self, mdp: MDP, runs: int, steps: int) -> "Parameters":
         start = self.start or Softmax(np.zeros(mdp.rewards.shape))
@@ -107,7 +103,7 @@ class ECoach(GradientAgent):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Coach(GradientAgent):
     rule: Rule = coach_rule
-    lam: Scalar = 0.9
+    lam: Scalar = ranged(0.9, 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

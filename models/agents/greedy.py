@@ -8,18 +8,14 @@ import numpy as np
 from ..arithmetic import Array, Scalar, row_sums
 from ..mdp import MDP
 from ..policies import uniform
-from .base import Agent, Memory, allocate, as_float, check_range
+from .base import Agent, Memory, allocate, as_float, ranged
 
 LOWEST = float(np.finfo(float).min)  # Every available action's value reaches this.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class GreedyAgent(Agent):
-    epsilon: Scalar = 0.1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_range("epsilon", self.epsilon, 0, 1)
+    epsilon: Scalar = ranged(0.1, 0, 1)
 
     @abstractmethod
     def values(self, memory: Memory, exploring: bool) -> Array:

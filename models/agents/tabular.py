@@ -14,7 +14,7 @@ import numpy as np
 from ..arithmetic import Array, Scalar
 from ..compiled import is_own
 from ..mdp import MDP
-from .base import Callbacks, Rule, Schedule, StepSized, Transition, allocate, as_float, check_range, step_size
+from .base import Callbacks, Rule, Schedule, StepSized, Transition, allocate, as_float, ranged, step_size
 from .greedy import GreedyAgent, epsilon_greedy, largest, value_tables
 
 
@@ -47,12 +47,8 @@ class QTable(NamedTuple):
 class TableAgent(StepSized, GreedyAgent):
     """The step size of each pair anneals by that pair's own visits."""
 
-    initial: Scalar = 0
-
-    def __post_init__(self) -> None:
-        check_range("alpha", self.alpha, 0, 1)  # First, so that an error gives this range and not the wider one.
-        super().__post_init__()
-        check_range("initial", self.initial, -1e100, 1e100)
+    alpha: Scalar = ranged(0.1, 0, 1)
+    initial: Scalar = ranged(0, -1e100, 1e100)
 
     def memory(self, mdp: MDP, runs: int, steps: int) -> QTable:
         q = value_tables(mdp, runs, self.initial)

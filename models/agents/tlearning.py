@@ -17,7 +17,7 @@ import numpy as np
 from ..arithmetic import Array, Scalar
 from ..errors import InputError
 from ..mdp import MDP
-from .base import Callbacks, Rule, Transition, allocate, as_float, check_count, check_range
+from .base import Callbacks, Rule, Transition, allocate, as_float, check_count, ranged
 from .greedy import GreedyAgent, epsilon_greedy, largest, value_tables
 
 SETTLED = 1e-10  # A plan is complete once a sweep moves Q by less than this share of its size.
@@ -114,21 +114,13 @@ class TLearning(GreedyAgent):
 
     rule: Rule = model_rule
     backup: Rule = backup_rule
-    batch: int = 1
-    beta: Scalar = None
+    batch: int = ranged(1, 1, 10**9)
+    beta: Scalar = ranged(None, 0, 1)
     locality: Callable[[int], Iterable[int]] | None = None
-    sweeps: int | None = None
-    period: int = 1
-    bonus: Scalar = 0
+    sweeps: int | None = ranged(None, 1, MAX_SWEEPS)
+    period: int = ranged(1, 1, 10**9)
+    bonus: Scalar = ranged(0, 0, 1e100)
     learns_reward: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count("batch", self.batch)
-        check_count("period", self.period)
-        check_count("sweeps", MAX_SWEEPS if self.sweeps is None else self.sweeps, 1, MAX_SWEEPS)
-        check_range("beta", 0 if self.beta is None else self.beta, 0, 1)
-        check_range("bonus", self.bonus, 0, 1e100)
 
     @property
     def rules(self) -> tuple[Rule, ...]:
