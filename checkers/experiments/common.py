@@ -1,45 +1,30 @@
-"""What the experiments share: settings with ranges, confidence bands, tuning, and the form of a result."""
+"""What the experiments share: settings with ranges, confidence bands, threads, and the form of a result."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...models import Array
-from ...models.agents.base import as_float, check_count, check_range
+from ...models.agents.base import as_float, check_settings
 from ...models.compiled import cores
 
 CONFIDENCE = 0.95
-REPORTED, TUNING = 0, 1  # Parts of a seed, so that no run that was tuned on is reported.
 
 Progress: TypeAlias = Callable[[int, int], None]  # (done, total)
+Item = TypeVar("Item")
 T = TypeVar("T")
-
-
-def ranged(default: float, low: float, high: float) -> Any:
-    """A setting. It is a whole number if its default is."""
-    return field(default=default, metadata={"range": (low, high)})
 
 
 @dataclass(frozen=True)
 class Settings:
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            if "range" not in setting.metadata:
-                continue
-            name, value = label(setting.name), getattr(self, setting.name)
-            if isinstance(setting.default, int):
-                check_count(name, value, *setting.metadata["range"])
-            else:
-                check_range(name, value, *setting.metadata["range"])
-                object.__setattr__(self, setting.name, as_float(value))
-
-
-def label(setting: str) -> str:
-    """A setting's name, as the command line spells it."""
-    return "lambda" if setting == "lam" else setting.replace("_", "-")
+        check_settings(self)
+        for name in (setting.name for setting in fields(self) if setting.type is float):  # It may be text, as "9/10".
+            object.__setattr__(self, name, as_float(getattr(self, name)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +42,8 @@ class Band:
         return f"{self.mean:z{spec}} ± {self.high - self.mean:{spec}}"
 
 
-def band(samples: Any, axis: int = 0) -> Band:
+def band(samples: ArrayLike, axis: int = 0) -> Band:
+    """mean ± t_{n−1}((1 + CONFIDENCE)/2) · s/√n, for n samples with the standard deviation s."""
     from scipy.special import stdtrit
 
     samples = np.asarray(samples, float)
@@ -77,10 +63,11 @@ class Result:
     data: Mapping[str, Any]  # Arrays and bands: everything that the picture shows.
 
 
-Outcome: TypeAlias = tuple[Sequence[str], Sequence[str], Sequence[Mapping[str, str]], Mapping[str, Any]]
+# What an experiment returns: the method, findings, summary and data of its Result.
+ResultParts: TypeAlias = tuple[Sequence[str], Sequence[str], Sequence[Mapping[str, str]], Mapping[str, Any]]
 
 
-def each(job: Callable[[Any], T], items: Sequence[Any], progress: Progress) -> list[T]:
+def in_parallel(job: Callable[[Item], T], items: Sequence[Item], progress: Progress) -> list[T]:
     results: list[T] = []
     progress(0, len(items))
     with ThreadPool(cores()) as pool:  # Unlike an executor, it does not wait for its jobs after an interrupt.
@@ -88,12 +75,3 @@ def each(job: Callable[[Any], T], items: Sequence[Any], progress: Progress) -> l
             results.append(result)
             progress(len(results), len(items))
     return results
-
-
-def in_words(options: Mapping[str, float]) -> str:
-    symbols = {"alpha": "α", "epsilon": "ε", "beta": "β"}
-    return ", ".join(f"{symbols.get(name, name)} = {value:g}" for name, value in options.items())
-
-
-def listed(values: Sequence[float]) -> str:
-    return "{" + ", ".join(f"{value:g}" for value in values) + "}"
