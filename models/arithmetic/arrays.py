@@ -14,7 +14,8 @@ def arithmetic_of(*values: Any) -> Arithmetic:
     """That of the first value that is not plain floats or whole numbers. Fractions and text count as rationals."""
     for value in values:
         if (x := np.asarray(value)).dtype.kind in "OU":
-            return Arithmetic.by_scalar.get(type(x.flat[0]) if x.size else object, RATIONALS)
+            found = Arithmetic.by_scalar.get(type(x.flat[0]) if x.size else object, RATIONALS)
+            return RATIONALS if found is FLOATS else found  # A float is only an object when it stands among fractions.
     return FLOATS
 
 

@@ -89,6 +89,7 @@ def test_a_fraction_anywhere_makes_an_mdp_exact_but_a_states_name_does_not():
     starts = {"s0": F(1, 2), "s1": 0.5}, {"s0": 1}, "s1", ["1/2", "1/2"]
     assert [MDP(P, R, 1, start).is_exact for start in starts] == [True, False, False, True]
     assert MDP(P, R.astype(str), 1).is_exact
+    assert MDP([[[0.5, F(1, 2)]], [[1, 0]]], [[1], [2]], 0.5).is_exact
 
 
 def test_fractions_are_recovered_up_to_a_denominator_of_a_million():
