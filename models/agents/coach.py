@@ -8,7 +8,7 @@ REINFORCE (Algorithm 2)   after the episode:  θ ← θ + α γ^t G_t score,   G
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from ..arithmetic import Array, Scalar, approximate, arithmetic_of, numeric, zer
 from ..errors import InputError
 from ..mdp import MDP
 from ..policies import Softmax, checked_policy
-from .base import Code, Rule, Schedule, Step, StepSized, as_float, check_range, setting, step_size, tables
+from .base import Callbacks, Rule, Schedule, StepSized, Transition, allocate, as_float, ranged, setting, step_size
+from .feedback import ArrayInput
 
 
 def ecoach_rule(
@@ -56,15 +57,11 @@ class GradientAgent(StepSized):
     Of the three rules, only COACH's reads `lam`.
     """
 
-    lam: Scalar = 1
+    lam: Scalar = ranged(1, 0, 1)
     frozen: bool = False
     start: Softmax | None = None
 
     uses_returns: ClassVar[bool] = False  # Whether the rule runs after the episode, on G_t in place of f_t.
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_range("lambda", self.lam, 0, 1)
 
     def memory(self, mdp: MDP, runs: int, steps: int) -> "Parameters":
         start = self.start or Softmax(np.zeros(mdp.rewards.shape))
@@ -72,26 +69,26 @@ class GradientAgent(StepSized):
             raise InputError("an agent starts from one softmax, not a batch")
         prior = mdp.available.astype(float) if start.prior is None else checked_policy(mdp, start.prior)
         features = np.empty((0, 0, 0)) if start.features is None else np.array(approximate(start.features), order="C")
-        theta = tables(runs, start.theta.size) + approximate(start.theta).ravel()
-        kept = runs, steps * self.uses_returns
+        theta = allocate(runs, start.theta.size) + approximate(start.theta).ravel()
+        remembered = runs, steps * self.uses_returns
         return Parameters(
-            theta,
-            np.zeros_like(theta),
-            np.zeros_like(theta),
-            np.zeros_like(theta),
-            np.zeros((runs, mdp.n_actions)),
-            tables(*kept, 2, dtype=np.int32),
-            np.zeros(kept),
-            np.log(prior, where=prior > 0, out=np.full(prior.shape, -np.inf)),
-            features,
-            self.schedule,
-            as_float(self.lam),
-            float(mdp.gamma),
-            bool(self.frozen),
+            theta=theta,
+            pending=np.zeros_like(theta),
+            trace=np.zeros_like(theta),
+            score=np.zeros_like(theta),
+            chances=np.zeros((runs, mdp.n_actions)),
+            pairs=allocate(*remembered, 2, dtype=np.int32),
+            feedback=np.zeros(remembered),
+            log_prior=np.log(prior, where=prior > 0, out=np.full(prior.shape, -np.inf)),
+            features=features,
+            schedule=self.schedule,
+            lam=as_float(self.lam),
+            gamma=float(mdp.gamma),
+            frozen=bool(self.frozen),
         )
 
-    def code(self) -> Code:
-        return Code(_act, _learner(self.rule, self.uses_returns))
+    def callbacks(self) -> Callbacks:
+        return Callbacks(_act, _learner(self.rule, self.uses_returns))
 
     def policy(self, memory: "Parameters", mdp: MDP, exploring: bool) -> Array:
         start = self.start or Softmax(np.zeros(mdp.rewards.shape))
@@ -106,7 +103,7 @@ class ECoach(GradientAgent):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Coach(GradientAgent):
     rule: Rule = coach_rule
-    lam: Scalar = 0.9
+    lam: Scalar = ranged(0.9, 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -127,7 +124,7 @@ def run_episode(
     gamma: Scalar,
     alpha: Scalar,
 ) -> Array:
-    """The move of θ over `shape` = (steps, D), in γ's number type.
+    """The move of θ over `shape` = (steps, D), in γ's arithmetic.
 
     `signal(t, move so far)` gives the score of step t, and its feedback or return.
     """
@@ -139,7 +136,7 @@ def run_episode(
     return move
 
 
-def episode_update(agent: GradientAgent, scores: Any, feedback: Any, gamma: Scalar) -> Array:
+def episode_update(agent: GradientAgent, scores: ArrayInput, feedback: ArrayInput, gamma: Scalar) -> Array:
     """What the agent's rule adds to θ over one episode, for each unit of α and with θ frozen.
 
     `scores` is [T, D] and `feedback` [T]. The result is exact if either is.
@@ -174,6 +171,7 @@ class Parameters(NamedTuple):
 
 
 def _softmax(m: Parameters, k: int, state: int) -> None:
+    """chances(a) ∝ prior(state, a) · exp(θ·φ(state, a)). The largest logit is subtracted, so that none overflows."""
     chances, top, total = m.chances[k], -np.inf, 0.0
     for a in range(len(chances)):
         logit = m.log_prior[state, a] + (0.0 if m.features.size else m.theta[k, state * len(chances) + a])
@@ -216,19 +214,19 @@ def _end_episode(m: Parameters, k: int) -> None:
 
 
 @cache
-def _learner(rule: Rule, uses_returns: bool) -> Callable[[Parameters, int, Step], None]:
+def _learner(rule: Rule, uses_returns: bool) -> Callable[[Parameters, int, Transition], None]:
     def apply(m: Parameters, k: int, state: int, action: int, signal: float, discount: float, episode: int) -> None:
         _set_score(m, k, state, action, 1.0)
         moved = m.pending[k] if m.frozen else m.theta[k]
         rule(moved, m.trace[k], m.score[k], signal, discount, step_size(m.schedule, episode), m.lam)
         _set_score(m, k, state, action, 0.0)
 
-    def at_once(m: Parameters, k: int, x: Step) -> None:
+    def at_once(m: Parameters, k: int, x: Transition) -> None:
         apply(m, k, x.state, x.action, x.feedback, x.discount, x.episode)
         if x.last:
             _end_episode(m, k)
 
-    def afterwards(m: Parameters, k: int, x: Step) -> None:
+    def afterwards(m: Parameters, k: int, x: Transition) -> None:
         m.pairs[k, x.t, 0], m.pairs[k, x.t, 1], m.feedback[k, x.t] = x.state, x.action, x.feedback
         if x.last:
             to_returns(m.feedback[k, : x.t + 1], m.gamma)
