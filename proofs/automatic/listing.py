@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import permutations
 
-from ..kernel import smt
+from ..kernel import Theorem, smt
 from ..terms import le
 from . import rules
 from .facts import TRIVIAL, Fact, defining, level_of, multiplied, scaled, spans, through_nesting
@@ -57,6 +57,11 @@ def _is_one_call(polynomial: Polynomial) -> bool:
     return (
         len(polynomial.atoms) == 1 and polynomial.atoms[0].kind == "call" and polynomial == product(*polynomial.atoms)
     )
+
+
+def _sides(ceiling: Atom) -> list[Fact]:
+    """That max(0, max f) is at least 0, and at least max f."""
+    return sorted(defining(ceiling), key=lambda fact: len(fact.quantity.terms))
 
 
 def known_totals(facts: Iterable[Fact], chances: Chances) -> dict[Atom, Fact]:
@@ -206,16 +211,37 @@ class Listing:
         highest = bind("max", "s", function)
         return larger_of(ZERO, product(highest)) if self.may_end else highest
 
-    def _below_ceilings(self) -> Iterator[Fact]:
-        for function, ceiling in self.ceilings.items() if self.may_end else ():
-            (below,) = defining(bind("max", "s", function))
-            at_least_zero, at_least_highest = sorted(defining(ceiling), key=lambda fact: len(fact.quantity.terms))
-            proof = partial(lambda x, y: rules.both(x.theorem, y.theorem), below, at_least_highest)
-            yield from (at_least_zero, Fact(product(ceiling) - function, False, proof))
+    def _below(self, function: Polynomial) -> Fact:
+        """A function is at most its ceiling."""
+        (below,) = defining(bind("max", "s", function))
+        if not self.may_end:
+            return below
+        ceiling = self.ceilings[function]
+        return Fact(product(ceiling) - function, False, lambda: rules.both(below.theorem, _sides(ceiling)[1].theorem))
+
+    def _about_ceilings(self) -> Iterator[Fact]:
+        for function, ceiling in self.ceilings.items():
+            yield from [self._below(function), *(_sides(ceiling)[:1] if self.may_end else ())]
+        for f, g in permutations(self._propagated(), 2):
+            yield self._triangle(f, -g)
+
+    def _triangle(self, f: Polynomial, g: Polynomial) -> Fact:
+        """max(f + g) ≤ max f + max g. The tight simulation lemma multiplies this by 2ε − Σ |p − q|."""
+        bound, ceiling = product(self.ceilings[f]) + product(self.ceilings[g]), self.ceilings[f + g]
+
+        def proof() -> Theorem:
+            everywhere = rules.both(self._below(f).theorem, self._below(g).theorem)
+            shown = rules.attained(bind("max", "s", f + g), ONE, bound, [everywhere])
+            if not self.may_end:
+                return shown
+            at_the_end = rules.both(*(_sides(self.ceilings[h])[0].theorem for h in (f, g)))
+            return rules.attained(ceiling, ONE, bound, [shown, at_the_end])
+
+        return Fact(bound - product(ceiling), False, proof)
 
     def _basic_facts(self, given: list[Fact]) -> list[Fact]:
         """The facts that are not averages."""
-        facts = [*given, *(fact for own in self.defined.values() for fact in own), *self._below_ceilings()]
+        facts = [*given, *(fact for own in self.defined.values() for fact in own), *self._about_ceilings()]
         facts += [deeper for fact in facts if not fact.is_equation for deeper in through_nesting(fact, self.defined)]
         facts = [self._simplified(fact) for fact in facts if fact.level != "z" and not self._is_constant(fact)]
         facts += [*spans(facts, "sa"), *spans(facts, "a")]

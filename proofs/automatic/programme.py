@@ -16,6 +16,7 @@ from .parameters import Point, Ratio, Region
 from .polynomials import Monomial, Polynomial
 
 SHUNNED = 100  # The cost of a fact from a hypothesis that the proof had better do without. Any other costs 1.
+REPETITION = 10  # Reasoning at the goal's own state mostly repeats what was done where a maximum is attained.
 FACTOR_COST = 1e5  # So that a shorter proof never wins over a smaller factor.
 UNUSED = 1e-11  # A multiplier this small is 0 but for rounding.
 
@@ -90,6 +91,8 @@ def _solve_numerically(listing: Listing, point: Point, shunned: Sequence[str], e
     facts = numbers + of_states * len(weights)
     costs = np.array([SHUNNED if fact.source in shunned else 1.0 for fact in facts])
     costs[: len(extra)] = FACTOR_COST
+    at_goal = np.repeat([weight in listing.at_goal for weight in weights], len(of_states)).astype(bool)
+    costs[len(numbers) :][at_goal] *= REPETITION
     free = np.flatnonzero([fact.is_equation for fact in facts])  # Each of these may be subtracted too.
     columns = np.concatenate([np.arange(len(facts)), free])
     signed = sparse.hstack([matrix, -matrix[:, free]])
