@@ -19,7 +19,7 @@ from ..models import MDP, Array, exact
 from ..models.arithmetic import like
 from ..models.compiled import deadline_checks
 from ..models.generators import normalised
-from .claims.inputs import bounds
+from .claims.inputs import Range, bounds
 
 GRAIN = 12  # Probabilities are ratios of whole numbers up to this, and rewards are on this many steps.
 
@@ -32,12 +32,12 @@ def _has_deadline() -> bool:
 deadline_checks.append(_has_deadline)
 
 
-def _table(draw: Any, elements: st.SearchStrategy[Any], *shape: int) -> Array:
+def _table(draw: st.DrawFn, elements: st.SearchStrategy[Any], *shape: int) -> Array:
     size = int(np.prod(shape))
     return np.array(draw(st.lists(elements, min_size=size, max_size=size))).reshape(shape)
 
 
-def _distributions(draw: Any, allowed: Array) -> Array:
+def _distributions(draw: st.DrawFn, allowed: Array) -> Array:
     """Each row is on one allowed entry, plus any weights on the others."""
     weights = _table(draw, st.just(0) | st.integers(0, GRAIN), *allowed.shape) * allowed
     for row in np.ndindex(allowed.shape[:-1]):
@@ -48,10 +48,10 @@ def _distributions(draw: Any, allowed: Array) -> Array:
 @st.composite
 def mdps(
     draw: st.DrawFn,
-    states: Any = (1, 4),
-    actions: Any = (1, 3),
-    gamma: Any = (0, 0.99),
-    rewards: Any = (-1, 1),
+    states: Range = (1, 4),
+    actions: Range = (1, 3),
+    gamma: Range = (0, 0.99),
+    rewards: Range = (-1, 1),
     *,
     ends: bool = True,
     unavailable: bool = False,
@@ -77,7 +77,7 @@ def mdps(
     return mdp if exact else mdp.to_float()
 
 
-def _steps(name: str, given: Any) -> st.SearchStrategy[Any]:
+def _steps(name: str, given: Range) -> st.SearchStrategy[Any]:
     low, high = bounds(name, given)
     values = {low + (high - low) * step / GRAIN for step in range(GRAIN + 1)}
     return st.sampled_from(sorted(values, key=lambda x: (x.denominator, abs(x), -x)))

@@ -1,26 +1,28 @@
-"""Finding a claim from the way that a command names it: an id of the papers, or FILE.py:NAME."""
+"""What a target names: an id or a prefix of the papers' ledger, FILE.py or FILE.py:NAME."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from os import PathLike, fspath
+from typing import TypeAlias
 
 from ..models.errors import InputError, unknown
-from .claims.claim import Claim
-from .userfiles import is_user_target, load_module, split_target
+from .claims import Claim
+from .files.user_modules import claims_in, is_user_target
+from .ledger import Entry, Searched
+from .verdicts import Verdict
+
+Target: TypeAlias = str | PathLike[str] | Claim
 
 
-def claims_in(target: str) -> dict[str, Claim]:
-    """The claims that FILE.py defines, or the one that FILE.py:NAME names, each under its FILE.py:NAME."""
-    path, name = split_target(target)
-    module = load_module(path)
-    claims = {key: value for key, value in vars(module).items() if isinstance(value, Claim)}
-    if name and name not in claims:
-        if callable(vars(module).get(name)):
-            raise InputError(f"{path}: {name} is not a claim. Put @claim above it")
-        raise InputError(f"{path}: {unknown('claim', name, claims)}")
-    if not claims:
-        raise InputError(f"{path} defines no claim. Put @claim above a function")
-    return {f"{path}:{key}": value for key, value in claims.items() if name in ("", key)}
+def _ledger() -> Mapping[str, Entry]:
+    from .papers import LEDGER  # Only now, so that a user's claim does not wait for the papers to load.
+
+    return LEDGER
+
+
+def find_entry(claim_id: str) -> Entry:
+    if claim_id not in _ledger():
+        raise unknown("claim", claim_id, _ledger())
+    return _ledger()[claim_id]
 
 
 def find_claim(target: Claim | str) -> Claim:
@@ -28,22 +30,34 @@ def find_claim(target: Claim | str) -> Claim:
         return target
     if not isinstance(target, str):
         raise InputError(f"{target!r} is not a claim. Put @claim above it")
-    if is_user_target(target):
-        first, *others = (claims := claims_in(target))
-        if others:
-            raise InputError(f"{target} defines {len(claims)} claims. Name one: {', '.join(claims)}")
-        return claims[first]
-    from .papers import searchable_claim
-
-    return searchable_claim(target)
+    if not is_user_target(target):
+        return find_entry(target).claim
+    first, *others = (claims := claims_in(target))
+    if others:
+        raise InputError(f"{target} defines {len(claims)} claims. Name one: {', '.join(claims)}")
+    return claims[first]
 
 
-def target_of(claim: Claim, folder: Path) -> str:
-    """How a file in `folder` refers to the claim."""
-    if claim.is_from_the_papers:
-        return claim.name
-    names = [name for name, value in claim.function.__globals__.items() if value is claim]
-    file = Path(claim.function.__code__.co_filename).absolute()
-    with suppress(ValueError):  # On Windows no relative path leads to another drive.
-        file = Path(os.path.relpath(file, folder.resolve()))
-    return f"{file.as_posix()}:{names[0] if names else claim.name}"
+def find_entries(targets: Target | Iterable[Target] = ()) -> list[Entry]:
+    """The entries that the targets name, each once. With no target, those of every paper."""
+    several = [targets] if isinstance(targets, str | PathLike) or not isinstance(targets, Iterable) else list(targets)
+    if not several:
+        return list(_ledger().values())
+    return list(dict.fromkeys(entry for target in dict.fromkeys(several) for entry in _named(target)))
+
+
+def _named(target: Target) -> list[Entry]:
+    if not isinstance(target, str | PathLike):
+        claim = find_claim(target)
+        return [find_entry(claim.name) if claim.has_id else _users_entry(claim.name, claim)]
+    if is_user_target(name := fspath(target)):
+        return [_users_entry(key, claim) for key, claim in claims_in(name).items()]
+    if name in (known := _ledger()):
+        return [known[name]]
+    if name and (matches := [entry for entry in known.values() if entry.id.startswith(name)]):
+        return matches
+    raise unknown("claim", name, [*known, *dict.fromkeys(entry.topic for entry in known.values())])
+
+
+def _users_entry(name: str, claim: Claim) -> Entry:
+    return Entry(name, Verdict.TESTED, " ".join(claim.description.partition("\n\n")[0].split()), Searched(claim))

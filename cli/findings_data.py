@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
-from ..checkers.findings import Finding
-from ..checkers.papers import TOPICS
-from ..checkers.witness_files import witness_to_json
+from ..checkers.files.witnesses import witness_to_json
+from ..checkers.ledger import Finding
 from .output import printable
 
 
@@ -61,6 +60,6 @@ def markdown_tables(findings: Sequence[Finding]) -> str:
     """One table a topic. It leaves out the figures that vary with the seed."""
     header = "| Claim | Section | Statement | Verdict |\n|---|---|---|---|"
     return "\n\n".join(
-        "\n".join([f"### {TOPICS.get(topic) or _escaped(topic)}", "", header, *map(_row, group)])
-        for topic, group in groupby(findings, lambda finding: finding.entry.topic)
+        "\n".join([f"### {title or _escaped(topic)}", "", header, *map(_row, group)])
+        for (topic, title), group in groupby(findings, lambda found: (found.entry.topic, found.entry.topic_title))
     )

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..checkers import Witness
-from ..checkers.claims.comparisons import NEGATED
-from ..checkers.findings import Finding
+from ..checkers.ledger import Finding
 from .findings_text import conclusions, heading_text, paragraphs
 from .formulas import to_latex
 from .mdp_text import mdp_rows, start_text
@@ -36,7 +35,7 @@ def _display(title: str, named: Iterable[tuple[str, Any]]) -> Iterator[str]:
 
 def _case(title: str, witness: Witness) -> Iterator[str]:
     header, *rows = (" & ".join(map(_text, row)) + r" \\" for row in mdp_rows(witness.mdp, columns_of(witness)))
-    relation = NEGATED[witness.relation] if witness.breaks else "="
+    relation = witness.actual_relation if witness.breaks else "="
     sides = f"{number(witness.lhs)} {_RELATIONS.get(relation, relation)} {number(witness.rhs)}"
     setting = f"$\\gamma = {number(witness.mdp.gamma)}$ and start {_text(start_text(witness.mdp))}"
     yield f"\n\\noindent {title}, with {setting}, gives ${sides}$:"

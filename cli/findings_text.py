@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from ..checkers import Verdict, Witness
-from ..checkers.findings import Case, Finding
-from ..checkers.papers import find_entry
+from ..checkers.claims import Case
+from ..checkers.ledger import Finding
+from ..checkers.targets import find_entry
 from ..models import MDP
 from .mdp_text import heading, mdp_table
 from .output import printable, say, table

@@ -2,7 +2,7 @@
 
 from ..checkers import Audit, Finding, Search, Witness
 from ..checkers.auditing import Exhibit
-from ..checkers.findings import Findings
+from ..checkers.ledger import Findings
 from ..models import MDP, Solution
 from .report import fragment
 

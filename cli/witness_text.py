@@ -1,18 +1,17 @@
-"""A witness and a search in words."""
+"""A witness, and what a claim ranges over, in words."""
 
 import numbers
 from typing import Any
 
 import numpy as np
 
-from ..checkers import Claim, Search, Witness
-from ..checkers.claims.comparisons import NEGATED
-from ..models import MDP
+from ..checkers import Claim, Witness
+from ..models import MDP, Rational
 from .mdp_text import heading, mdp_table
 from .output import number, say
 
 
-def value_text(x: Any) -> str:
+def value_text(x: object) -> str:
     if isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.ndim):
         return f"({', '.join(map(value_text, x))})"
     x = x[()] if isinstance(x, np.ndarray) else x
@@ -36,7 +35,7 @@ def sides_text(witness: Witness) -> str:
     entry = f" at entry {list(witness.index)}" if witness.index else ""
     if witness.is_truth_value:
         return f"The claim returns {not witness.lhs} here{entry}."
-    relation = NEGATED[witness.relation] if witness.breaks else witness.relation
+    relation = witness.actual_relation
     if not witness.mdp.is_exact or (witness.inexact and not witness.breaks):  # In floats, and no failure.
         relation = witness.relation if witness.lhs < witness.rhs and witness.relation != "=" else "≈"
     return f"The claim needs lhs {witness.relation} rhs. Here{entry} lhs = {lhs} {relation} rhs = {rhs}."
@@ -62,7 +61,7 @@ def print_witness(witness: Witness) -> None:
 
 
 def scope_text(claim: Claim) -> str:
-    def span(low: Any, high: Any) -> str:
+    def span(low: Rational | int, high: Rational | int) -> str:
         return f"{float(low):g}" if low == high else f"{float(low):g} to {float(high):g}"
 
     domain = claim.domain
@@ -70,17 +69,3 @@ def scope_text(claim: Claim) -> str:
         f"states {span(*domain.states)}, actions {span(*domain.actions)}, γ {span(*domain.gamma)}, "
         f"rewards {span(*domain.rewards)}, {', '.join(domain.families) or 'every family'}"
     )
-
-
-def coverage_text(result: Search) -> str:
-    if result.witness:
-        kind = (
-            "a failure in floats"
-            if result.witness.inexact
-            else f"an exact {'counter' * (not result.claim.opposite)}example"
-        )
-        return f"{kind}, found in {result.cases:,} cases"
-    if not result.valid:
-        return f"none of {result.cases:,} cases met the hypotheses with no side NaN"
-    met = f", of which {result.valid:,} met the hypotheses with no side NaN" if result.valid < result.cases else ""
-    return f"no counterexample in {result.cases:,} cases{met}"

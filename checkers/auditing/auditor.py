@@ -17,7 +17,7 @@ from ...models.errors import unknown
 from ...models.files import parse_number
 from ...models.solvers.bellman import checked_horizon
 from ...models.validation import discount
-from ..userfiles import is_user_target, load_function
+from ..files.user_modules import is_user_target, load_function
 from .agents import AgentRule
 from .calling import Rule, name_of
 from .drafts import Drafter

@@ -8,7 +8,7 @@ import numpy as np
 from ...models import MDP, Array, InputError, Softmax, exact, mdp_to_json
 from ...models.files import located, parse_number, read_json
 from ...models.files.writing import plain
-from ..witness_files import FORMAT, by_name, policy_from_json
+from ..files.witnesses import FORMAT, by_name, policy_from_json
 from .results import Audit, Exhibit, ScenarioResult
 
 

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ...models.arithmetic import Array, is_exact
+from ...models.arithmetic import Array, Scalar, is_exact
 from ...models.arithmetic.rational import current_run
 from ...models.errors import InputError
 
-NEGATED = {"≤": ">", "<": "≥", "=": "≠"}
 HOLDS = {"≤": operator.le, "<": operator.lt, "=": operator.eq}
 TOLERANCE = 1e-9  # In floats, sides this near, relative to their size, count as equal.
 SMALL = 1e-3  # Added to that size, so that rounding near 0 counts as equal too.
@@ -51,7 +50,7 @@ def equal(lhs: Any, rhs: Any, /, **working: Any) -> Comparison:
     return Comparison(lhs, "=", rhs, working)
 
 
-def comparisons(returned: Any) -> list[Comparison]:
+def comparisons(returned: object) -> list[Comparison]:
     """What a claim returned, as a list. A truth value is the comparison [it is false] ≤ 0."""
     if type(returned) is Comparison:
         return [returned]
@@ -99,11 +98,11 @@ def _broadcast(left: Any, right: Any, batched: bool) -> tuple[Array, Array]:
     return lhs, rhs
 
 
-def relative_excess(lhs: Any, rhs: Any) -> Any:
+def relative_excess(lhs: Scalar, rhs: Scalar) -> Scalar:
     return (lhs - rhs) / (abs(lhs) + abs(rhs) + SMALL)
 
 
-def excess(relation: str, lhs: Any, rhs: Any) -> Any:
+def excess(relation: str, lhs: Scalar, rhs: Scalar) -> Scalar:
     """How far the relation is from holding, as a share of the size of its sides."""
     return abs(relative_excess(lhs, rhs)) if relation == "=" else relative_excess(lhs, rhs)
 

@@ -1,13 +1,15 @@
 """The cases that a claim ranges over.
 
-A case is a dictionary of arrays, one for each `Space`: the parts of the MDP, then the inputs. Drawing, climbing
-and shrinking see only that dictionary, and `build` turns it into what the claim is called with.
+A `Case` is what a claim is called with: an MDP and the further inputs. A search holds it as `CaseArrays`, a dictionary
+with one array for each `Space`: the parts of the MDP, then the inputs. Drawing, climbing and shrinking see only that
+dictionary, with or without a leading batch axis, and `Domain.build` turns it into a `Case`.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,23 +20,29 @@ from ...models.storage import Dense
 from .inputs import Input
 from .spaces import Box, Simplex, Space, shape_of
 
-Case: TypeAlias = dict[str, Array]
+CaseArrays: TypeAlias = dict[str, Array]
 
+# The keys of the MDP's parts. The flow is the transitions, with the chance of ending as a last column if it may end.
 FLOW, REWARDS, START, GAMMA, AVAILABLE = "mdp.flow", "mdp.rewards", "mdp.start", "mdp.gamma", "mdp.available"
 STARTS = ("any", "state", "full")
-USUAL_GAMMAS = (0.5, 0.5, 0.9, 0.9, 0.99, 0.999, 0.75, 0.25, 0.1, 0.01)
+USUAL_GAMMAS = (0.5, 0.5, 0.9, 0.9, 0.99, 0.999, 0.75, 0.25, 0.1, 0.01)  # Simple values, and both extremes.
 
 
-def size_of(case: Case) -> tuple[int, int]:
+class Case(NamedTuple):
+    mdp: MDP
+    inputs: Mapping[str, Any] = MappingProxyType({})
+
+
+def size_of(case: CaseArrays) -> tuple[int, int]:
     states, actions = case[REWARDS].shape[-2:]
     return states, actions
 
 
-def take(cases: Case, index: Any) -> Case:
+def take(cases: CaseArrays, index: Any) -> CaseArrays:
     return {name: array[index, ...] for name, array in cases.items()}
 
 
-def join(*batches: Case) -> Case:
+def join(*batches: CaseArrays) -> CaseArrays:
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
@@ -71,27 +79,30 @@ class Domain:
             spaces[AVAILABLE] = Box("sa", Rational(0), Rational(1), integer=True)
         return spaces | {name: kind.space for name, kind in self.inputs.items()}
 
-    def draw_gammas(self, rng: np.random.Generator, count: int) -> Array:
+    def draw_size(self, rng: np.random.Generator) -> tuple[int, ...]:
+        return tuple(int(rng.integers(low, high + 1)) for low, high in (self.states, self.actions))
+
+    def _draw_gammas(self, rng: np.random.Generator, count: int) -> Array:
         low, high = map(float, self.gamma)
         usual = [gamma for gamma in USUAL_GAMMAS if low <= gamma <= high] + [low, high]
         return np.where(rng.random(count) < 0.6, rng.choice(usual, count), rng.uniform(low, high, count))
 
-    def draw(self, rng: np.random.Generator, count: int, states: int, actions: int) -> Case:
-        """Cases in floats, from one family."""
+    def draw(self, rng: np.random.Generator, count: int, states: int, actions: int) -> CaseArrays:
+        """Cases in floats, from one family. The chances here only keep plain and unusual cases both common."""
         shape, ending = self.kinds[rng.integers(len(self.kinds))]
         size, coarse = (count, states, actions), rng.random() < 0.4
         low, high = map(float, self.rewards)
         cases = {
             FLOW: random_flow(rng, size, shape, ending, coarse)[..., : states + self.may_end].copy(),
             REWARDS: random_rewards(rng, size, shape, low, high, coarse),
-            GAMMA: self.draw_gammas(rng, count),
+            GAMMA: self._draw_gammas(rng, count),
         }
         for name, space in self.spaces.items():
             if name not in cases:
                 drawn = space.draw(rng, (count, *shape_of(space.axes, states, actions)))
-                twins = [other for other in cases if other in self.inputs and self.spaces[other] == space]
-                if twins and rng.random() < 0.3:  # Many claims are about two inputs that are nearly the same.
-                    drawn = space.nudge(rng, cases[twins[-1]].copy())
+                alike = [other for other in cases if other in self.inputs and self.spaces[other] == space]
+                if alike and rng.random() < 0.3:  # Many claims are about two inputs that are nearly the same.
+                    drawn = space.nudge(rng, cases[alike[-1]].copy())
                 cases[name] = drawn
         if self.start != "full" and rng.random() < 0.6:
             cases[START][:] = np.arange(states) == 0
@@ -99,7 +110,7 @@ class Domain:
             cases[AVAILABLE] = np.maximum(cases[AVAILABLE], rng.random() < 0.5)
         return cases
 
-    def build(self, cases: Case) -> tuple[MDP, list[Any]]:
+    def build(self, cases: CaseArrays) -> Case:
         """The batch of MDPs, which has the first case's γ, and each input over that batch."""
         flow, rewards = cases[FLOW], cases[REWARDS]
         available = np.ones(rewards.shape, bool)
@@ -110,7 +121,7 @@ class Domain:
         ends = flow[..., -1].copy() if self.may_end else 0 * abs(rewards)
         storage = Dense(flow[..., : rewards.shape[-2]].copy(), ends, rewards.copy())
         mdp = MDP.from_storage(storage, cases[GAMMA][0], cases[START].copy(), available)
-        return mdp, [kind.build(cases[name], mdp) for name, kind in self.inputs.items()]
+        return Case(mdp, {name: kind.build(cases[name], mdp) for name, kind in self.inputs.items()})
 
     def in_family(self, mdp: MDP) -> Array:
         """For each MDP of a batch. Sparse, chain and tied guide the drawing, and rule nothing out."""
@@ -120,11 +131,11 @@ class Domain:
                 member &= np.any([_FAMILY_TESTS[word](mdp) for word in set(words)], 0)
         return member
 
-    def contains(self, case: Case) -> bool:
+    def contains(self, case: CaseArrays) -> bool:
         """Whether the claim may be called on one case in floats."""
         batch = take(case, None)
         inside = all(space.holds(batch[name])[0] for name, space in self.spaces.items() if isinstance(space, Simplex))
-        return inside and (not self.families or bool(self.in_family(self.build(batch)[0])[0]))
+        return inside and (not self.families or bool(self.in_family(self.build(batch).mdp)[0]))
 
     def objection(self, mdp: MDP, inputs: Mapping[str, Any]) -> str | None:
         """Why the claim does not speak of this exact case, if it does not.

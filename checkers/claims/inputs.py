@@ -1,7 +1,8 @@
 """What a claim's further parameters range over. One that `inputs=` does not mention is a `Policy()`."""
 
 from dataclasses import dataclass
-from typing import Any
+from fractions import Fraction
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,8 +11,11 @@ from ...models.arithmetic import RATIONALS, Array, like, numeric, row_sums
 from ...models.generators import normalised
 from .spaces import Box, Simplex, Space
 
+Bound: TypeAlias = float | str | Fraction  # Text is read exactly, as in "1/3".
+Range: TypeAlias = Bound | tuple[Bound, Bound]
 
-def bounds(name: str, given: Any) -> tuple[Rational, Rational]:
+
+def bounds(name: str, given: Range) -> tuple[Rational, Rational]:
     """One number, or (low, high), as a closed range."""
     values = numeric(given, name, RATIONALS).ravel()
     if len(values) not in (1, 2) or values[0] > values[-1]:
@@ -62,11 +66,11 @@ class Distribution(Input):
 class Table(Input):
     """Numbers in a range. `axes` has "s" for states, "a" for actions and a digit for a fixed size, as in "sa2"."""
 
-    def __init__(self, axes: str, low: Any = -1, high: Any = 1, *, integer: bool = False) -> None:
-        low, high = bounds("the range of an input", (low, high))
-        if integer and max(low.denominator, high.denominator) > 1:
-            raise InputError(f"an integer input needs whole bounds; got {low} and {high}")
-        self.space = Box(_checked_axes(axes), low, high, integer)
+    def __init__(self, axes: str, low: Bound = -1, high: Bound = 1, *, integer: bool = False) -> None:
+        least, most = bounds("the range of an input", (low, high))
+        if integer and max(least.denominator, most.denominator) > 1:
+            raise InputError(f"an integer input needs whole bounds; got {least} and {most}")
+        self.space = Box(_checked_axes(axes), least, most, integer)
 
     def build(self, x: Array, mdp: MDP) -> Array:
         return x.astype(int) if isinstance(self.space, Box) and self.space.integer else x.copy()
@@ -75,12 +79,12 @@ class Table(Input):
 class Rewards(Table):
     """A second reward, [S, A]. `mdp.replace(rewards=...)` puts it to use."""
 
-    def __init__(self, low: Any = -1, high: Any = 1) -> None:
+    def __init__(self, low: Bound = -1, high: Bound = 1) -> None:
         super().__init__("sa", low, high)
 
 
 class Number(Table):
-    def __init__(self, low: Any = 0, high: Any = 1) -> None:
+    def __init__(self, low: Bound = 0, high: Bound = 1) -> None:
         super().__init__("", low, high)
 
 

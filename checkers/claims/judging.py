@@ -1,26 +1,26 @@
 """Whether one case breaks a claim. Floats may suspect; only rationals refute."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...models import MDP, InputError, Undefined, UserCodeError, approximate, exact
-from ...models.arithmetic import Array
+from ...models.arithmetic import Array, Scalar
 from ...models.arithmetic.rational import ExactRun, OverBudget, exact_run
 from ...models.display import Displayed
-from .arithmetic import ByZero, without_floats
-from .claim import Claim
 from .comparisons import HOLDS, TOLERANCE, Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
-from .domain import Case, take
-from .exact_run import Twins
-from .loops import limited
-from .obstacles import Advice, advice_on, placed
-from .ties import forgiving
+from .declaration import Claim
+from .domain import Case, CaseArrays, take
+from .exact.arithmetic import ByZero, without_floats
+from .exact.copies import ExactCopies
+from .exact.loops import limited
+from .exact.obstacles import Advice, advice_on, with_line
+from .exact.ties import forgiving
 
 CLEAR_MARGIN = 1e-6  # A claim that cannot run exactly must fail by this much, absolutely and relatively.
-JITTERS = 100
+JITTERS = 100  # Nearby cases on which a failure must stay. Mere rounding would have to go one way in them all.
 # The work that one exact run may do, in the units of `ExactRun`. An endless loop on a small MDP is stopped within a
 # second, and a large MDP has enough for some hundreds of sweeps that multiply every transition probability.
 BASE_WORK, WORK_AN_ENTRY = 500_000, 2_000
@@ -33,9 +33,9 @@ class Witness(Displayed):
     claim: Claim = field(repr=False)
     mdp: MDP
     inputs: Mapping[str, Any]
-    lhs: Any
+    lhs: Scalar
     relation: str
-    rhs: Any
+    rhs: Scalar
     index: tuple[int, ...]  # Of that entry, where arrays were compared.
     working: Mapping[str, Any]
     breaks: bool
@@ -48,11 +48,16 @@ class Witness(Displayed):
     def is_over_budget(self) -> bool:
         return self.advice is Advice.BUDGET
 
+    @property
+    def actual_relation(self) -> str:
+        """The one that its sides are in: the claim's own, or its negation."""
+        return {"≤": ">", "<": "≥", "=": "≠"}[self.relation] if self.breaks else self.relation
+
 
 def call(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> list[Comparison]:
-    """Run the claim's own code, or its twin in an exact run. A fault in it is reported with its traceback."""
+    """Run the claim's own code, or its exact copy in an exact run. A fault in it is reported with its traceback."""
     try:
-        function: Callable[..., Any] = Twins(run).callee(claim.function) if run else limited(claim.function)
+        function = ExactCopies(run).callee(claim.function) if run else limited(claim.function)
         returned = function(mdp, **inputs)
     except (Undefined, UserCodeError):
         raise
@@ -73,7 +78,7 @@ def _arrays(mdp: MDP, inputs: Mapping[str, Any]) -> str:
     return "".join(f"\n  {name} = {x.tolist() if isinstance(x, np.ndarray) else x}" for name, x in named.items())
 
 
-def one(value: Any, index: int) -> Any:
+def input_at(value: Any, index: int) -> Any:
     """One case's input, from that input over a batch."""
     part = value[index]
     return int(part) if isinstance(part, np.integer) else part
@@ -91,13 +96,15 @@ def _unbatched(value: Any) -> Any:
     return value[0] if isinstance(value, np.ndarray) and value.shape[:1] == (1,) else value
 
 
-class _Entry(NamedTuple):
-    excess: Any
+class _Element(NamedTuple):
+    """One entry of a comparison of arrays."""
+
+    excess: Scalar
     at: Comparison  # With one number on each side.
     place: tuple[int, ...]
 
 
-def _entries(comparison: Comparison, batched: bool, as_exact: bool) -> Iterator[_Entry]:
+def _entries(comparison: Comparison, batched: bool, as_exact: bool) -> Iterator[_Element]:
     """Its worst finite entry, and one that fails by an infinite amount. NaN says nothing."""
     lhs, rhs = aligned(comparison, batched)
     if batched:
@@ -112,13 +119,13 @@ def _entries(comparison: Comparison, batched: bool, as_exact: bool) -> Iterator[
         if comparison.relation != "<":
             over[(left == 0) & (right == 0)] = -2  # Any other entry says more.
         k = over.argmax()
-        yield _Entry(over[k], replace(comparison, lhs=left[k], rhs=right[k]), tuple(np.argwhere(finite)[k].tolist()))
+        yield _Element(over[k], replace(comparison, lhs=left[k], rhs=right[k]), tuple(np.argwhere(finite)[k].tolist()))
     if not finite.all():
         defined = (lhs == lhs) & (rhs == rhs)
         fails = np.logical_not(HOLDS[comparison.relation](lhs, rhs))
         for place in np.argwhere(~finite & defined & fails)[:1].tolist():
             at = replace(comparison, lhs=lhs[tuple(place)], rhs=rhs[tuple(place)])
-            yield _Entry(2 * CLEAR_MARGIN, at, tuple(place))  # Ranked low, as a finite failure says more.
+            yield _Element(2 * CLEAR_MARGIN, at, tuple(place))  # Ranked low, as a finite failure says more.
 
 
 def _exact_side(side: Array) -> Array:
@@ -129,7 +136,7 @@ def _exact_side(side: Array) -> Array:
     return without_floats(side)
 
 
-def _worst_entry(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> _Entry | None:
+def _worst_entry(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> _Element | None:
     """None if the case misses a hypothesis, or has nothing to compare."""
     prepare = _batch_of_one if claim.batched else _own_copy
     with np.errstate(all="ignore"):
@@ -152,7 +159,7 @@ def _is_finite(side: Array) -> Array:
     return np.asarray((side > -np.inf) & (side < np.inf))
 
 
-def _witness(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], entry: _Entry, breaks: Any, **more: Any) -> Witness:
+def _witness(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], entry: _Element, breaks: Any, **more: Any) -> Witness:
     at = entry.at
     sides = at.lhs, at.relation, at.rhs
     return Witness(
@@ -195,11 +202,11 @@ def _is_whole(value: Any) -> bool:
     return np.asarray(value).dtype.kind == "i"
 
 
-def _rounded(mdp: MDP, inputs: Mapping[str, Any]) -> tuple[MDP, dict[str, Any]]:
-    return mdp.to_float(), {name: _in_floats(value) for name, value in inputs.items()}
+def _rounded(mdp: MDP, inputs: Mapping[str, Any]) -> Case:
+    return Case(mdp.to_float(), {name: _in_floats(value) for name, value in inputs.items()})
 
 
-def _is_clear(entry: _Entry) -> bool:
+def _is_clear(entry: _Element) -> bool:
     return bool(entry.excess > CLEAR_MARGIN and abs(entry.at.lhs - entry.at.rhs) > CLEAR_MARGIN)
 
 
@@ -214,7 +221,8 @@ def _suspect(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], cause: BaseExcep
     # A truth value has no margin, and where rationals divide by zero, floats may divide by a rounding error.
     if clear and (entry.at.is_truth_value or isinstance(cause, ZeroDivisionError)):
         clear = fails_nearby(claim, mdp, inputs)
-    return _witness(claim, mdp, inputs, entry, clear, inexact=placed(claim, cause), advice=advice_on(cause), work=work)
+    inexact = with_line(claim.function.__code__.co_filename, cause)
+    return _witness(claim, mdp, inputs, entry, clear, inexact=inexact, advice=advice_on(cause), work=work)
 
 
 def _holds_if_ties_are_forgiven(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> bool:
@@ -230,7 +238,7 @@ def fails_nearby(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> bool:
     return not any(nearby and nearby.excess <= 0 for nearby in _jittered(claim, *_rounded(mdp, inputs)))
 
 
-def _jittered(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> Iterator[_Entry | None]:
+def _jittered(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> Iterator[_Element | None]:
     """The case with every number moved in its last digits."""
     rng = np.random.default_rng(0)
 
@@ -242,7 +250,7 @@ def _jittered(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> Iterator[_En
         yield _worst_entry(claim, near, {name: moved(value) for name, value in inputs.items()})
 
 
-def arguments(claim: Claim, case: Case) -> tuple[MDP, dict[str, Any]]:
-    """What the claim is called with for one case."""
-    mdp, inputs = claim.domain.build(take(case, None))
-    return mdp[0], {name: one(value, 0) for name, value in zip(claim.domain.inputs, inputs)}
+def arguments(claim: Claim, case: CaseArrays) -> Case:
+    """What the claim is called with, from the arrays of one case."""
+    mdps, inputs = claim.domain.build(take(case, None))
+    return Case(mdps[0], {name: input_at(value, 0) for name, value in inputs.items()})

@@ -2,6 +2,7 @@
 
 An axis is "s" (states), "a" (actions), "e" (states and then the end) or a digit (that many entries).
 `draw`, `nudge` and `holds` work on a batch; `rounded` and `simpler` on one array.
+The chances in `nudge` make most moves small steps, and some a jump to a bound or a tie, where claims often fail.
 """
 
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ import numpy as np
 from ...models.arithmetic import Array, Rational, Scalar, approximate, exact, simplest
 from ...models.generators import normalised, random_numbers, random_weights
 
+# Denominators to round to, from the plainest up: all the small ones, and then those of short decimals.
 GRIDS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 50, 100, 200, 500, 1_000, 10_000, 10**6, 10**9)
 
 Shape: TypeAlias = tuple[int, ...]
@@ -65,7 +67,7 @@ class Box:
         inside = (x >= self.low) & (x <= self.high)
         return _each(inside & (x % 1 == 0) if self.integer else inside)
 
-    def rounded(self, x: Any, grid: int) -> Array:
+    def rounded(self, x: Array, grid: int) -> Array:
         steps = exact(np.rint(approximate(x) * grid).astype(object))
         return np.asarray(np.clip(steps / grid, self.low, self.high), object)
 
@@ -97,6 +99,7 @@ class Simplex:
     positive: bool = False
 
     def _floored(self, rows: Array) -> Array:
+        """A positive entry is kept large enough to survive rounding to four decimals."""
         return normalised(np.maximum(rows, 1e-4) if self.positive else rows)
 
     def draw(self, rng: np.random.Generator, shape: Shape) -> Array:
@@ -125,7 +128,7 @@ class Simplex:
     def holds(self, x: Array) -> Array:
         return _each((x == 0) | (x == 1) if self.deterministic else x > 0 if self.positive else x >= 0)
 
-    def rounded(self, x: Any, grid: int) -> Array:
+    def rounded(self, x: Array, grid: int) -> Array:
         """Multiples of 1/grid, by rounding the running totals. Equal rows stay equal, and zeros stay 0."""
         counts = np.diff(np.rint(np.cumsum(approximate(x), -1) * grid), prepend=0).astype(np.int64)
         return normalised(exact(np.maximum(counts, 1) if self.positive else counts))

@@ -7,39 +7,36 @@ import numpy as np
 
 from ...models import MDP, Array, Softmax, evaluate, figure2, policy_gradient, solve, uniform
 from ...models.agents import Coach, enumerated_update
-from ..claims.claim import claim
-from ..claims.comparisons import assume, at_least, equal, less_than
-from ..claims.inputs import Number, Policy
-from ..findings import Case, Kind
-from .declaring import ECOACH
-from .evidence import Example, task
+from ...models.arithmetic import Scalar
+from ..claims import Case, Comparison, Number, Policy, assume, at_least, claim, equal, less_than
+from ..ledger import BEST_POLICY, Example, Kind, Population, Trial, task
+from .ecoach_paper import ECOACH
 from .shared_policy import coin, logistic
-from .trials import BEST_POLICY, Population, Trial
 
 EPISODIC: dict[str, Any] = {"states": (1, 3), "actions": 2, "families": "acyclic", "unavailable": True}
 LAMBDA, SOFTMAX = {"lam": Number(0, 1)}, {"policy": Policy(positive=True)}
 
 
-def _against_the_gradient(mdp: MDP, policy: Array, lam: Any) -> Any:
+def _against_the_gradient(mdp: MDP, policy: Array, lam: Scalar) -> Comparison:
     softmax = Softmax.at(policy)
     update, gradient = enumerated_update(Coach(lam=lam), mdp, softmax), policy_gradient(mdp, softmax)
     return equal(update, gradient, update=update, gradient=gradient)
 
 
-@claim(name="coach.biased", inputs=SOFTMAX | LAMBDA, **EPISODIC)
-def follows_the_gradient(mdp: MDP, policy: Array, lam: Any) -> Any:
+@claim(inputs=SOFTMAX | LAMBDA, **EPISODIC)
+def follows_the_gradient(mdp: MDP, policy: Array, lam: Scalar) -> Comparison:
     """COACH's mean update of a tabular softmax is ∇ρ."""
     return _against_the_gradient(mdp, policy, lam)
 
 
-@claim(name="coach.lambda-is-not-gamma", inputs=SOFTMAX, **EPISODIC)
-def lambda_replaces_gamma(mdp: MDP, policy: Array) -> Any:
+@claim(inputs=SOFTMAX, **EPISODIC)
+def lambda_replaces_gamma(mdp: MDP, policy: Array) -> Comparison:
     """With λ = γ, COACH's mean update of a tabular softmax is ∇ρ."""
     return _against_the_gradient(mdp, policy, mdp.gamma)
 
 
-@claim(name="coach.not-a-gradient", inputs=SOFTMAX | LAMBDA, **EPISODIC)
-def has_symmetric_derivatives(mdp: MDP, policy: Array, lam: Any) -> Any:
+@claim(inputs=SOFTMAX | LAMBDA, **EPISODIC)
+def has_symmetric_derivatives(mdp: MDP, policy: Array, lam: Scalar) -> Comparison:
     """∂u_i/∂θ_j = ∂u_j/∂θ_i, where u is COACH's mean update and θ_i is the first logit of state i."""
 
     def update(table: Array) -> Array:
@@ -52,7 +49,7 @@ def has_symmetric_derivatives(mdp: MDP, policy: Array, lam: Any) -> Any:
     return equal(derivatives, derivatives.T)
 
 
-def _destination(mdp: MDP, lam: Any, feedback: str, choices: int) -> tuple[int, dict[str, Any]]:
+def _destination(mdp: MDP, lam: Scalar, feedback: str, choices: int) -> tuple[int, dict[str, Any]]:
     """The p, 0 or 1, that the mean update of a shared logistic policy heads for from every start; and the working.
 
     With no cycle and at most two states that offer a choice, drift/(p(1 − p)) is affine in p. Two values fix it.
@@ -66,32 +63,32 @@ def _destination(mdp: MDP, lam: Any, feedback: str, choices: int) -> tuple[int, 
     return limit, {"drift at p = 1/2": middle, "drift/(p(1 − p)) at p = 0 and 1": ends, "p tends to": limit}
 
 
-def _limit_and_optimum(relation: Callable[..., Any], mdp: MDP, lam: Any, feedback: str) -> Any:
+def _limit_and_optimum(relation: Callable[..., Comparison], mdp: MDP, lam: Scalar, feedback: str) -> Comparison:
     limit, working = _destination(mdp, lam, feedback, choices=1)
     reached, best = evaluate(mdp, coin(mdp, limit)).objective, solve(mdp).objective
     return relation(reached, best, **working, **{"value there": reached, "optimal value": best})
 
 
-@claim(name="coach.always-suboptimal", inputs=LAMBDA, **EPISODIC)
-def always_suboptimal(mdp: MDP, lam: Any) -> Any:
+@claim(inputs=LAMBDA, **EPISODIC)
+def always_suboptimal(mdp: MDP, lam: Scalar) -> Comparison:
     """In a task with one choice and γ < 1, reward feedback leads COACH to a value below the optimum."""
     return _limit_and_optimum(less_than, mdp, lam, "reward")
 
 
-@claim(name="coach.policy-feedback", inputs=LAMBDA, **EPISODIC)
-def poor_under_policy_feedback(mdp: MDP, lam: Any) -> Any:
+@claim(inputs=LAMBDA, **EPISODIC)
+def poor_under_policy_feedback(mdp: MDP, lam: Scalar) -> Comparison:
     """In a task with one choice, 0/1 feedback on an optimal target leads COACH to a value below the optimum."""
     return _limit_and_optimum(less_than, mdp, lam, "policy")
 
 
-@claim(name="coach.policy-feedback-poor", inputs=LAMBDA, **EPISODIC)
-def optimal_under_policy_feedback(mdp: MDP, lam: Any) -> Any:
+@claim(inputs=LAMBDA, **EPISODIC)
+def optimal_under_policy_feedback(mdp: MDP, lam: Scalar) -> Comparison:
     """In a task with one choice, 0/1 feedback on an optimal target leads COACH to the optimum."""
     return _limit_and_optimum(at_least, mdp, lam, "policy")
 
 
-@claim(name="coach.advantage-shared", inputs=LAMBDA, **EPISODIC)
-def best_under_advantage_feedback(mdp: MDP, lam: Any) -> Any:
+@claim(inputs=LAMBDA, **EPISODIC)
+def best_under_advantage_feedback(mdp: MDP, lam: Scalar) -> Comparison:
     """Advantage feedback leads a shared logistic policy to the better of its two deterministic limits."""
     limit, working = _destination(mdp, lam, "advantage", choices=2)
     reached, other = (evaluate(mdp, coin(mdp, p)).objective for p in (limit, 1 - limit))

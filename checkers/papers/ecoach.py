@@ -1,34 +1,22 @@
 """E-COACH's expected update and its four theorems (§3 to §5)."""
 
-from typing import Any
-
 import numpy as np
 
 from ...models import MDP, Array, Softmax, evaluate, policy_gradient, uniform
 from ...models.agents import Coach, ECoach, enumerated_move, enumerated_update, episode_update, expected_update
-from ...models.arithmetic import like
+from ...models.arithmetic import Scalar, like
 from ...models.trajectories import count_paths, paths
-from ..claims.claim import claim
-from ..claims.comparisons import assume, at_most, equal, less_than
-from ..claims.inputs import Integer, Number, Policy
-from ..findings import Case, Kind
-from ..ledger import Searched
-from .declaring import ECOACH
-from .evidence import Example, task
+from ..claims import Case, Comparison, Integer, Number, Policy, assume, at_most, claim, equal, less_than
+from ..ledger import BEST_POLICY, Example, Kind, Population, Searched, Trial, task
+from .ecoach_paper import ECOACH
 from .shared_policy import coin, logistic
-from .trials import BEST_POLICY, Population, Trial
 
 FROZEN = "θ is frozen within the episode."
 FEW_PATHS = 32
 
 
-@claim(
-    name="ecoach.expansion-limit",
-    gamma=(0, 0.9),
-    states=(1, 3),
-    inputs={"policy": Policy(positive=True), "steps": Integer(1, 30)},
-)
-def tends_to_the_gradient(mdp: MDP, policy: Array, steps: int) -> Any:
+@claim(gamma=(0, 0.9), states=(1, 3), inputs={"policy": Policy(positive=True), "steps": Integer(1, 30)})
+def tends_to_the_gradient(mdp: MDP, policy: Array, steps: int) -> Comparison:
     """Over H steps, E-COACH's mean update is within max|R|·γ^H·(H + 1 − Hγ)/(1 − γ)² of ∇ρ, entry by entry."""
     softmax, gamma = Softmax.at(policy), mdp.gamma
     route = enumerated_update if count_paths(mdp, policy, steps) <= FEW_PATHS else expected_update
@@ -37,14 +25,14 @@ def tends_to_the_gradient(mdp: MDP, policy: Array, steps: int) -> Any:
     return at_most(abs(update - gradient), tail, update=update, gradient=gradient)
 
 
-@claim(name="ecoach.objective")
-def objective_is_the_value(mdp: MDP, policy: Array) -> Any:
+@claim
+def objective_is_the_value(mdp: MDP, policy: Array) -> Comparison:
     """Σ_s d(s) Σ_a π(a | s) R(s, a) is the value of the start."""
     values = evaluate(mdp, policy)
     return equal(values.visitation @ (policy * mdp.rewards).sum(-1), values.objective)
 
 
-def _online_and_frozen(mdp: MDP, alpha: Any, steps: int) -> tuple[Any, Any]:
+def _online_and_frozen(mdp: MDP, alpha: Scalar, steps: int) -> tuple[Scalar, Scalar]:
     """The mean move from θ = 0, where every state takes its first action with the chance 1/2 + θ."""
 
     def linear(theta: Array) -> tuple[Array, Array]:
@@ -55,20 +43,15 @@ def _online_and_frozen(mdp: MDP, alpha: Any, steps: int) -> tuple[Any, Any]:
     return online, 4 * alpha * policy_gradient(mdp, logistic(mdp), steps)[0]  # That p moves 4 times as fast.
 
 
-@claim(name="ecoach.online-linear", states=(1, 2), actions=2, inputs={"alpha": Number(0, "1/5")})
-def alpha_only_scales(mdp: MDP, alpha: Any) -> Any:
+@claim(states=(1, 2), actions=2, inputs={"alpha": Number(0, "1/5")})
+def alpha_only_scales(mdp: MDP, alpha: Scalar) -> Comparison:
     """Over two steps, Algorithm 1 moves θ on average by α times the frozen update, where π(first action) = 1/2 + θ."""
     online, frozen = _online_and_frozen(mdp, alpha, 2)
     return equal(online, frozen, online=online, frozen=frozen)
 
 
-@claim(
-    name="ecoach.online-second-order",
-    states=(1, 2),
-    actions=2,
-    inputs={"digits": Integer(2, 5), "steps": Integer(1, 3)},
-)
-def online_is_nearly_frozen(mdp: MDP, digits: int, steps: int) -> Any:
+@claim(states=(1, 2), actions=2, inputs={"digits": Integer(2, 5), "steps": Integer(1, 3)})
+def online_is_nearly_frozen(mdp: MDP, digits: int, steps: int) -> Comparison:
     """With α = 10^−digits and π(first action) = 1/2 + θ, the online and frozen mean moves differ by at most 300α²."""
     # |θ| ≤ 2α after one step and 7.5α after two. That shifts the chances of the paths by 19α in all, on moves of
     # at most 12α, and changes the scores within a move by 58α² in all.
@@ -77,8 +60,8 @@ def online_is_nearly_frozen(mdp: MDP, digits: int, steps: int) -> Any:
     return at_most(abs(online - frozen) / alpha**2, 300, online=online, frozen=frozen)
 
 
-@claim(name="ecoach.constant-step", states=2, actions=2, families="acyclic", unavailable=True)
-def rests_at_the_maximiser(mdp: MDP) -> Any:
+@claim(states=2, actions=2, families="acyclic", unavailable=True)
+def rests_at_the_maximiser(mdp: MDP) -> Comparison:
     """Where θ = 0 is the best shared logistic policy, no episode moves θ from it."""
     softmax = logistic(mdp)
     # ρ is a quadratic in p here, so these two lines make p = 1/2 its only maximiser.
@@ -90,8 +73,8 @@ def rests_at_the_maximiser(mdp: MDP) -> Any:
     return equal(chances @ steps**2, 0, **{"chance of each path": chances, "its step, per unit α": steps})
 
 
-@claim(name="ecoach.coach-at-one", gamma=1, families="acyclic", states=(1, 3), actions=2)
-def is_coach_without_discounts(mdp: MDP, policy: Array) -> Any:
+@claim(gamma=1, families="acyclic", states=(1, 3), actions=2)
+def is_coach_without_discounts(mdp: MDP, policy: Array) -> Comparison:
     """At γ = 1, E-COACH has the mean update of COACH with λ = 1."""
     softmax = Softmax.at(policy)
     return equal(enumerated_update(ECoach(), mdp, softmax), enumerated_update(Coach(lam=1), mdp, softmax))

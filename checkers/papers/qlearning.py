@@ -1,22 +1,16 @@
 """Q-learning under the three kinds of feedback (§7.2)."""
 
-from typing import Any
-
-from ...models import MDP
+from ...models import MDP, greedy
 from ...models.agents import QLearning
 from ...models.agents.feedback import feedback_table
-from ...models.policies import greedy
-from ..claims.claim import claim
-from ..claims.comparisons import assume, equal
-from ..findings import Case
-from .declaring import ECOACH
-from .evidence import Example, task
+from ..claims import Case, Comparison, assume, claim, equal
+from ..ledger import BEST_VALUES, Example, Population, Trial, task, values_near
+from .ecoach_paper import ECOACH
 from .steps import swept
-from .trials import BEST_VALUES, Population, Trial, values_near
 
 
-@claim(name="qlearning.advantage-cycle", states=(1, 2), families="deterministic")
-def never_cycles(mdp: MDP) -> Any:
+@claim(states=(1, 2), families="deterministic")
+def never_cycles(mdp: MDP) -> Comparison:
     """Sweeping from Q = 0 at α = 1 on the greedy policy's advantage, a table that recurs in two sweeps is fixed."""
     tables = [0 * mdp.rewards]
     for _ in range(4):

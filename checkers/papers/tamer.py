@@ -1,24 +1,16 @@
 """TAMER (§7.1), with a table of states and actions, and with the feature model of Algorithms 3 to 5."""
 
-from typing import Any
-
 import numpy as np
 
-from ...models import MDP, Array, evaluate, figure2, solve, uniform
+from ...models import MDP, Array, evaluate, figure2, greedy, solve, uniform
 from ...models.agents import FeatureTamer, Tamer
 from ...models.agents.feature_tamer import mean_next_features, predicted
 from ...models.agents.feedback import feedback_table
-from ...models.arithmetic import like, zeros
-from ...models.policies import greedy
-from ..claims.claim import claim
-from ..claims.comparisons import assume, at_least, at_most, equal, less_than
-from ..claims.inputs import Number, Policy, Table
-from ..findings import Case, Kind
-from ..ledger import Searched
-from .declaring import ECOACH
-from .evidence import Example, task
+from ...models.arithmetic import Scalar, like, zeros
+from ..claims import Case, Comparison, Number, Policy, Table, assume, at_least, at_most, claim, equal, less_than
+from ..ledger import BEST_POLICY, Example, Kind, Searched, Trial, task
+from .ecoach_paper import ECOACH
 from .steps import deterministic_steps, swept
-from .trials import BEST_POLICY, Trial
 
 
 def _one_hot(mdp: MDP) -> Array:
@@ -34,8 +26,8 @@ def _after_each_step(mdp: MDP, weights: Array, feedback: Array, as_printed: bool
     return np.array(results)
 
 
-@claim(name="tamer.listing", families="deterministic", unavailable=True)
-def listing_learns(mdp: MDP) -> Any:
+@claim(families="deterministic", unavailable=True)
+def listing_learns(mdp: MDP) -> Comparison:
     """Where the intended update would move the weights from 0, so does Algorithm 3 as printed."""
     start = zeros(len(_one_hot(mdp)), mdp.rewards)
     intended, printed = (_after_each_step(mdp, start, mdp.rewards, as_printed) for as_printed in (False, True))
@@ -44,12 +36,11 @@ def listing_learns(mdp: MDP) -> Any:
 
 
 @claim(
-    name="tamer.listing-mended",
     families="deterministic",
     states=(1, 3),
     inputs={"features": Table("s2"), "weights": Table("2"), "alpha": Number(0, 1)},
 )
-def mended_listing_learns(mdp: MDP, features: Array, weights: Array, alpha: Any) -> Any:
+def mended_listing_learns(mdp: MDP, features: Array, weights: Array, alpha: Scalar) -> list[Comparison]:
     """A step with feedback f ≠ 0 multiplies the error f − w·Δφ by 1 − α‖Δφ‖². The end has the features 0."""
     features, checks = np.vstack([features, *[0 * weights] * len(mdp.terminals)]), []
     for s, a, successor, _ in deterministic_steps(mdp):
@@ -60,8 +51,8 @@ def mended_listing_learns(mdp: MDP, features: Array, weights: Array, alpha: Any)
     return checks
 
 
-@claim(name="tamer.myopic", families="deterministic", unavailable=True)
-def optimal_under_reward_feedback(mdp: MDP) -> Any:
+@claim(families="deterministic", unavailable=True)
+def optimal_under_reward_feedback(mdp: MDP) -> Comparison:
     """Once TAMER's table has settled under reward feedback, its greedy policy is optimal."""
     table = swept(Tamer().rule, mdp, 0 * mdp.rewards, mdp.rewards)
     assume(equal(swept(Tamer().rule, mdp, table, mdp.rewards), table))
@@ -69,13 +60,8 @@ def optimal_under_reward_feedback(mdp: MDP) -> Any:
     return at_least(reached, best, table=table, **{"value of its greedy policy": reached, "optimal value": best})
 
 
-@claim(
-    name="tamer.policy-features",
-    families=("deterministic", "terminating"),
-    unavailable=True,
-    inputs={"target": Policy(deterministic=True)},
-)
-def features_learn_the_target(mdp: MDP, target: Array) -> Any:
+@claim(families=("deterministic", "terminating"), unavailable=True, inputs={"target": Policy(deterministic=True)})
+def features_learn_the_target(mdp: MDP, target: Array) -> Comparison:
     """At weights that no step of 0/1 policy feedback changes, no action is predicted to beat the target's."""
     feedback, features = feedback_table(mdp, "policy", target=target), _one_hot(mdp)
     to_go = evaluate(mdp.replace(gamma=1, rewards=feedback), target).v
@@ -87,8 +73,8 @@ def features_learn_the_target(mdp: MDP, target: Array) -> Any:
     return at_most(scores.max(-1), (target * scores).sum(-1), weights=weights, predictions=scores)
 
 
-@claim(name="tamer.advantage-argmax", unavailable=True)
-def largest_advantage_is_optimal(mdp: MDP, policy: Array) -> Any:
+@claim(unavailable=True)
+def largest_advantage_is_optimal(mdp: MDP, policy: Array) -> Comparison:
     """At each state, some action with the largest advantage under a policy is optimal."""
     q, best = np.where(mdp.available, evaluate(mdp, policy).q, -np.inf), solve(mdp)
     chosen = np.where(q == q.max(-1, keepdims=True), best.q, -np.inf).max(-1)

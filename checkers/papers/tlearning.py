@@ -1,13 +1,22 @@
 """T-Learning: learn the transitions alone, and plan for whichever reward is current."""
 
+from types import ModuleType
+
 import numpy as np
 
 from ...models.agents import TLearning
-from ..findings import Case, Kind
+from ..claims import Case
+from ..ledger import BEST_VALUES, Example, Goal, Kind, Paper, Trial, task
 from . import tlearning_claims as claims
-from .declaring import TLEARNING
-from .evidence import Example, task
-from .trials import BEST_VALUES, Goal, Trial
+
+
+def _meanings() -> list[ModuleType]:
+    from .meanings import planning
+
+    return [planning]
+
+
+TLEARNING = Paper("T-Learning", {"tlearning": "T-Learning"}, _meanings)
 
 BACKUP = "The backup is Σ T·(R + γ max Q): the printed “argmax Q” and “γπ(s′)” are read as max Q."
 BOUNDED = "Rewards lie in [0, 1]."

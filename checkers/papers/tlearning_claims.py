@@ -1,29 +1,24 @@
 """What the T-Learning paper's examples are judged by. A model is [S, A, S + 1], with the end as its last column."""
 
-from typing import Any
-
 import numpy as np
 
-from ...models import MDP, Array, evaluate, solve, uniform
+from ...models import MDP, Array, evaluate, greedy, solve, uniform
 from ...models.agents import TLearning
 from ...models.agents.tlearning import localities, to_frequencies, true_model
-from ...models.arithmetic import like, zeros
-from ...models.policies import greedy
+from ...models.arithmetic import Scalar, like, zeros
 from ...models.trajectories import paths
-from ..claims.claim import claim
-from ..claims.comparisons import assume, at_least, equal, less_than
-from ..claims.inputs import Number, Perturbed, Policy, Rewards, Table
+from ..claims import Comparison, Number, Perturbed, Policy, Rewards, Table, assume, at_least, claim, equal, less_than
 from .steps import backed_up, deterministic_steps
 
 
-def _blended(row: Array, frequencies: Array, beta: Any) -> Array:
+def _blended(row: Array, frequencies: Array, beta: Scalar) -> Array:
     row = row.copy()
     TLearning().rule(row, frequencies, beta)
     return row
 
 
-@claim(name="tlearning.q-update", families="deterministic", actions=(1, 3), inputs={"alpha": Number("1/10", 1)})
-def printed_update_keeps_the_optimum(mdp: MDP, alpha: Any) -> Any:
+@claim(families="deterministic", actions=(1, 3), inputs={"alpha": Number("1/10", 1)})
+def printed_update_keeps_the_optimum(mdp: MDP, alpha: Scalar) -> Comparison:
     """Q* is a fixed point of Q ← Q + α(Q − R) + γ max Q(s', ·)."""
 
     def printed(q: Array) -> Array:
@@ -35,8 +30,8 @@ def printed_update_keeps_the_optimum(mdp: MDP, alpha: Any) -> Any:
     return equal(printed(best), best, **{"the first entry, from Q = 0": [q[0, 0] for q in iterates]})
 
 
-@claim(name="tlearning.information-loss", actions=(1, 3))
-def values_determine_the_reward(mdp: MDP) -> Any:
+@claim(actions=(1, 3))
+def values_determine_the_reward(mdp: MDP) -> Comparison:
     """An MDP with the same Q* has the same rewards. The one tried here ends at once, and pays Q*."""
     q = solve(mdp).q
     twin = MDP(0 * mdp.transitions, q, mdp.gamma, ends=0 * mdp.ends + 1)
@@ -44,12 +39,8 @@ def values_determine_the_reward(mdp: MDP) -> Any:
     return equal(mdp.rewards, twin.rewards, **{"Q* of both": q})
 
 
-@claim(
-    name="tlearning.locality-needed",
-    actions=(1, 3),
-    inputs={"local": Table("ss", 0, 1, integer=True)},
-)
-def any_locality_will_do(mdp: MDP, local: Array) -> Any:
+@claim(actions=(1, 3), inputs={"local": Table("ss", 0, 1, integer=True)})
+def any_locality_will_do(mdp: MDP, local: Array) -> Comparison:
     """Backing up over L(s) = {s' : local[s, s'] = 1} leads to Q*."""
     kept = mdp.transitions * local[:, None]
     cut = MDP(kept, mdp.rewards * (kept.sum(-1) + mdp.ends), mdp.gamma, ends=1 - kept.sum(-1))
@@ -59,8 +50,8 @@ def any_locality_will_do(mdp: MDP, local: Array) -> Any:
     return equal(q, best, **{"local Q": q, "Q*": best})
 
 
-@claim(name="tlearning.frequency-biased", states=(1, 3), actions=1, start="state")
-def frequencies_are_unbiased(mdp: MDP) -> Any:
+@claim(states=(1, 3), actions=1, start="state")
+def frequencies_are_unbiased(mdp: MDP) -> Comparison:
     """Along one trajectory of two steps, the start state's frequency ratios have the mean P."""
     start, mean = mdp.start.argmax(), zeros(mdp.n_states + 1, mdp.rewards)
     for path in paths(mdp, uniform(mdp), horizon=2):
@@ -71,13 +62,13 @@ def frequencies_are_unbiased(mdp: MDP) -> Any:
     return equal(mean, true_model(mdp)[start, 0], **{"mean ratios, the end last": mean})
 
 
-@claim(name="tlearning.constant-beta", actions=(1, 3), inputs={"beta": Number(0, "99/100")})
-def constant_beta_converges(mdp: MDP, beta: Any) -> Any:
+@claim(actions=(1, 3), inputs={"beta": Number(0, "99/100")})
+def constant_beta_converges(mdp: MDP, beta: Scalar) -> Comparison:
     """With batches of one transition, the mean squared error of the model's first entry tends to 0."""
     truth = true_model(mdp)[0, 0]
     batches = like(np.eye(len(truth)), truth)
 
-    def next_error(error: int) -> Any:
+    def next_error(error: int) -> Scalar:
         return truth @ [(_blended(truth + error, batch, beta)[0] - truth[0]) ** 2 for batch in batches]
 
     # The rule is affine and a batch is unbiased, so one update takes a squared error v to kept·v + fresh.
@@ -86,16 +77,16 @@ def constant_beta_converges(mdp: MDP, beta: Any) -> Any:
     return equal(fresh / (1 - kept), 0, **{"share of the squared error kept": kept, "added by each batch": fresh})
 
 
-@claim(name="tlearning.product-of-expectations", actions=(1, 3), inputs={"other": Perturbed()})
-def expectation_factors(mdp: MDP, other: MDP) -> Any:
+@claim(actions=(1, 3), inputs={"other": Perturbed()})
+def expectation_factors(mdp: MDP, other: MDP) -> Comparison:
     """If the model is either of two, each as likely, the mean of their Q* is the Q* of their mean."""
     first, second = solve(mdp).q, solve(other).q
     mean = mdp.replace(transitions=(mdp.transitions + other.transitions) / 2)
     return equal((first + second) / 2, solve(mean).q, **{"Q* of the first": first, "Q* of the other": second})
 
 
-@claim(name="tlearning.one-backup", states=(1, 3), inputs={"other": Rewards()})
-def one_backup_is_enough(mdp: MDP, other: Array) -> Any:
+@claim(states=(1, 3), inputs={"other": Rewards()})
+def one_backup_is_enough(mdp: MDP, other: Array) -> Comparison:
     """With the true model, two rewards in turn and one backup for each, the greedy policy is optimal at some turn."""
     rewards, states = (mdp.rewards, other), mdp.n_states
     # The cycle that the backups settle in is Q* of the MDP that also counts the turn.
@@ -112,13 +103,12 @@ def one_backup_is_enough(mdp: MDP, other: Array) -> Any:
 
 
 @claim(
-    name="tlearning.state-visits",
     families=("deterministic", "continuing"),
     start="state",
     unavailable=True,
     inputs={"behaviour": Policy(deterministic=True)},
 )
-def visiting_states_is_enough(mdp: MDP, behaviour: Array) -> Any:
+def visiting_states_is_enough(mdp: MDP, behaviour: Array) -> Comparison:
     """If the behaviour goes round every state for ever, the learnt model has the true optimal values."""
     moves = {s: (a, successor) for s, a, successor, _ in deterministic_steps(mdp) if behaviour[s, a]}
     lap = [int(mdp.start.argmax())]

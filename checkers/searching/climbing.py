@@ -1,5 +1,6 @@
 """One round of a search: draw cases of one size, then keep changing those with the least slack.
 
+This is hill climbing with a small population: the best cases so far are the parents of the next batch.
 A round depends only on its seed, so it gives the same result on any worker.
 """
 
@@ -10,18 +11,20 @@ import numpy as np
 
 from ...models.arithmetic import Array, approximate
 from ...models.compiled import compiling_after
-from ..claims.claim import Claim
 from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
-from ..claims.domain import FLOW, GAMMA, START, Case, join, take
+from ..claims.declaration import Claim
+from ..claims.domain import FLOW, GAMMA, START, CaseArrays, join, take
 from ..claims.spaces import Box, shape_of
-from .screening import Screened, screen
+from .screening import Sides, screen
 from .shrinking import Confirmation, Counterexample, confirm, confirm_slight
 
-FAMILIES_A_ROUND = 4
-CONFIRMATIONS = 4  # How many failures in floats a round will judge exactly.
+FAMILIES_A_ROUND = 4  # A round's first batch is drawn in this many parts, so that no one family decides it.
+CONFIRMATIONS = 4  # How many failures in floats a round will judge exactly. Each costs many exact runs.
 
 
 class Round(NamedTuple):
+    """The unit of work that a worker gets."""
+
     seed: tuple[int, ...]
     cases: int
     size: tuple[int, ...] | None = None  # States and actions; drawn if None.
@@ -31,11 +34,13 @@ class Round(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tally:
+    """What one or more rounds counted and found."""
+
     cases: int = 0
     valid: int = 0  # Those that met the hypotheses and had defined sides.
     doubtful: int = 0  # Those that failed in floats, and then not when judged.
-    tightness: float = -np.inf
-    tightest: Case | None = None
+    tightness: float = -np.inf  # Of `tightest`, as `_tightness` measures it.
+    tightest: CaseArrays | None = None
     found: Counterexample | None = None
     undefined: int = 0  # Those that missed no hypothesis, but had a NaN side or nothing to compare.
     unsettled: str = ""  # Why a doubtful case could not be judged exactly, if one could not.
@@ -48,32 +53,35 @@ class Tally:
         return Tally(*counts, best.tightness, best.tightest, found, undefined, unsettled)
 
 
-def _worst(entries: Array, screened: Screened) -> Array:
+def _worst(entries: Array, sides: Sides) -> Array:
     """The largest entry of each case, or −∞ where there is none."""
     worst = np.fmax.reduce(entries)
-    return np.where((screened.shortfall == 0) & ~np.isnan(worst), worst, -np.inf)
+    return np.where((sides.shortfall == 0) & ~np.isnan(worst), worst, -np.inf)
 
 
-def _fitness(screened: Screened, relative: bool, shuns_ties: bool) -> Array:
-    """Higher is nearer to failing. Exact ties are mostly trivial, as 0 ≤ 0 is, and would hold the climb."""
-    gap, size = screened.lhs - screened.rhs, abs(screened.lhs) + abs(screened.rhs)
+def _fitness(sides: Sides, relative: bool, avoids_ties: bool) -> Array:
+    """Higher is nearer to failing: from −1 to 1 by the gap, −2 for an avoided tie, below −3 for a missed hypothesis.
+
+    A tie has no slack, so it would beat every case that holds. But most are trivial, as 0 ≤ 0 is, and lead nowhere.
+    """
+    gap, size = sides.lhs - sides.rhs, abs(sides.lhs) + abs(sides.rhs)
     nearness = gap / (1 + abs(gap))
-    if relative:
+    if relative:  # The absolute gap then only breaks ties.
         nearness = gap / (size + 1e-300) + 1e-6 * nearness
-    if shuns_ties:
+    if avoids_ties:
         nearness[abs(gap) <= TOLERANCE * (size + SMALL)] = -2
     # A case with no defined entry ranks with those that are furthest from meeting the hypotheses.
-    return np.maximum(_worst(nearness, screened), -3 - np.where(screened.shortfall, screened.shortfall, 1))
+    return np.maximum(_worst(nearness, sides), -3 - np.where(sides.shortfall, sides.shortfall, 1))
 
 
-def _tightness(screened: Screened, pairs: int) -> Array:
+def _tightness(sides: Sides, pairs: int) -> Array:
     """Least slack among entries that hold and say more than 0 ≤ 0. Where a bound is attained, the smaller MDP wins."""
-    over = relative_excess(screened.lhs, screened.rhs)
-    dull = (over > TOLERANCE) | (abs(screened.lhs) + abs(screened.rhs) < SMALL)
-    return _worst(np.minimum(over, -TOLERANCE * pairs) - 2 * dull, screened)
+    over = relative_excess(sides.lhs, sides.rhs)
+    dull = (over > TOLERANCE) | (abs(sides.lhs) + abs(sides.rhs) < SMALL)
+    return _worst(np.minimum(over, -TOLERANCE * pairs) - 2 * dull, sides)
 
 
-def _children(claim: Claim, rng: np.random.Generator, parents: Case, count: int) -> Case:
+def _children(claim: Claim, rng: np.random.Generator, parents: CaseArrays, count: int) -> CaseArrays:
     """Copies of the parents, each with about two changes."""
     children = take(parents, rng.integers(len(parents[GAMMA]), size=count))
     movable = {
@@ -83,7 +91,7 @@ def _children(claim: Claim, rng: np.random.Generator, parents: Case, count: int)
     }
     weights = np.sqrt([children[name][0].size for name in movable])
     chosen = np.searchsorted(np.cumsum(weights) / weights.sum(), rng.random((count, 3)))
-    chosen[rng.random((count, 3)) > (1, 0.6, 0.3)] = -1
+    chosen[rng.random((count, 3)) > (1, 0.6, 0.3)] = -1  # The chances of a first, a second and a third change.
     for k, (name, space) in enumerate(movable.items()):
         changed = np.flatnonzero((chosen[:, 0] == k) | (chosen[:, 1] == k) | (chosen[:, 2] == k))
         if len(changed):
@@ -100,12 +108,12 @@ def entries_per_case(claim: Claim) -> int:
 @compiling_after(0)  # Interpreted code rounds differently, and every worker must round alike.
 def run_round(claim: Claim, plan: Round) -> Tally:
     rng, domain = np.random.default_rng(plan.seed), claim.domain
-    size = plan.size or tuple(int(rng.integers(low, high + 1)) for low, high in (domain.states, domain.actions))
-    style = rng.random() < 0.7, rng.random() < 0.8
+    size = plan.size or domain.draw_size(rng)
+    relative, avoids_ties = rng.random() < 0.7, rng.random() < 0.8  # No one measure of slack suits every claim.
     # A batch is cheap beside the changes that make it, so it is drawn afresh more and climbs in fewer, larger steps.
     usual = plan.cases // plan.depth
     fresh = max(usual // (2 if claim.batched else 4), min(plan.cases, 8))
-    brood = max(usual // (24 if claim.batched else 32), 8)
+    children = max(usual // (24 if claim.batched else 32), 8)
     shares = [len(part) for part in np.array_split(np.arange(fresh), FAMILIES_A_ROUND) if len(part)]
     cases = join(*(domain.draw(rng, share, *size) for share in shares))
     if plan.plain:
@@ -117,10 +125,10 @@ def run_round(claim: Claim, plan: Round) -> Tally:
     tally, confirmations, slight_confirmations = Tally(), CONFIRMATIONS, 1
     parents, merit = take(cases, slice(0)), np.empty(0)
     while True:
-        screened = screen(claim, cases)
+        sides = screen(claim, cases)
         with np.errstate(all="ignore"):
-            over = _worst(relative_excess(screened.lhs, screened.rhs), screened)
-            fitness, tightness = _fitness(screened, *style), _tightness(screened, size[0] * size[1])
+            over = _worst(relative_excess(sides.lhs, sides.rhs), sides)
+            fitness, tightness = _fitness(sides, relative, avoids_ties), _tightness(sides, size[0] * size[1])
         (found, unsettled, is_over_budget), top = Confirmation(), int(over.argmax())
         if judged := bool(over[top] > TOLERANCE and confirmations):
             found, unsettled, is_over_budget = confirm(claim, take(cases, top))
@@ -129,17 +137,17 @@ def run_round(claim: Claim, plan: Round) -> Tally:
             slight_confirmations -= 1
             found = confirm_slight(claim, take(cases, top))
         tightest = int(tightness.argmax())
-        defined = ~np.isnan(screened.lhs + screened.rhs).any(0)
+        defined = ~np.isnan(sides.lhs + sides.rhs).any(0)
         counts = len(over), int(np.count_nonzero(defined & (over > -np.inf))), int(judged and not found)
-        undefined = int(np.count_nonzero(~defined & (screened.shortfall == 0)))
+        undefined = int(np.count_nonzero(~defined & (sides.shortfall == 0)))
         tally += Tally(
             *counts, float(tightness[tightest]), take(take(cases, [tightest]), 0), found, undefined, unsettled
         )
         if (found and found.ends_the_search) or tally.cases >= plan.cases:
             return tally
-        keep = max(brood // 8, 3)
+        keep = max(children // 8, 3)
         best = np.argpartition(-fitness, min(keep, len(fitness)) - 1)[:keep]
         pool, merits = join(take(cases, best), parents), np.concatenate([fitness[best], merit])
         order = np.argsort(-merits, kind="stable")[:keep]
         parents, merit = take(pool, order), merits[order]
-        cases = _children(claim, rng, parents, min(brood, plan.cases - tally.cases))
+        cases = _children(claim, rng, parents, min(children, plan.cases - tally.cases))

@@ -10,13 +10,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any
 
 from ...models import InputError
 from .climbing import Round, Tally
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 10  # For a scheduler to answer. Dask's own 30 is long to wait on a mistyped address.
 WORKER_SECONDS = 30  # How long a cluster may have no worker. Dask restarts a dead one in a few seconds.
 POLL_SECONDS = 1  # How often a cluster that sends nothing is asked whether it is still there.
 IDLE_SECONDS = 300  # A worker whose search was killed outright leaves after this long.
@@ -39,7 +40,7 @@ class Pool(ABC):
 
     def __init__(self, task: Callable[[Round], Tally]) -> None:
         self.task = task
-        self.running: dict[Round, Any] = {}  # The future of each round, oldest first.
+        self.running: dict[Round, Any] = {}  # The future of each round, oldest first. Dask has a class of its own.
         self.finished: dict[Round, Tally | BaseException] = {}
 
     @abstractmethod
@@ -54,52 +55,57 @@ class Pool(ABC):
 
 
 class LocalPool(Pool):
-    def __init__(self, task: Callable[[Round], Tally], size: int) -> None:
-        super().__init__(task)
-        self.size = size
-        self._open()
+    """When one worker dies, loky fails every running round with `BrokenExecutor`, and takes no more."""
 
-    def _open(self) -> None:
+    def __init__(self, task: Callable[[Round], Tally], size: int) -> None:
         from loky import ProcessPoolExecutor
 
-        self._executor = ProcessPoolExecutor(self.size, timeout=IDLE_SECONDS, initializer=_prepare_worker)
+        super().__init__(task)
+        self.size = size
+        self._new_executor = partial(ProcessPoolExecutor, size, timeout=IDLE_SECONDS, initializer=_prepare_worker)
+        self._executor = self._new_executor()
 
     def start(self, plan: Round) -> None:
         try:
-            with _ctrl_c_held():
+            with _ctrl_c_blocked():
                 self.running[plan] = self._executor.submit(self.task, plan)
-        except BrokenExecutor as error:
+        except BrokenExecutor as error:  # `collect` will find it, as it does for the rounds that were running.
             self.running[plan] = Future()
             self.running[plan].set_exception(error)
 
     def collect(self) -> None:
-        oldest, job = next(iter(self.running.items()))
-        wait([job], POLL_SECONDS)
-        for plan, each in list(self.running.items()):
-            if each.done() and not isinstance(each.exception(), BrokenExecutor):
-                self.finished[plan] = each.exception() or each.result()
+        oldest = next(iter(self.running))
+        wait([self.running[oldest]], POLL_SECONDS)
+        for plan, future in list(self.running.items()):
+            if future.done() and not _is_broken(future):
+                self.finished[plan] = future.exception() or future.result()
                 del self.running[plan]
-        if oldest in self.running and job.done() and isinstance(job.exception(), BrokenExecutor):
-            self._recover(oldest)
+        if oldest in self.running and _is_broken(self.running[oldest]):
+            self._restart(*self.running)
 
-    def _recover(self, oldest: Round) -> None:
-        """One death fails every running round. The oldest is run alone, so that it is not blamed for another."""
+    def _restart(self, oldest: Round, *others: Round) -> None:
+        """Run the oldest round alone on new workers, so that it is not blamed for a death that another caused."""
         for _ in range(ATTEMPTS):
             self.close()
-            self._open()
+            self._executor = self._new_executor()
             self.start(oldest)
-            if not isinstance(self.running[oldest].exception(), BrokenExecutor):
+            wait([self.running[oldest]])
+            if not _is_broken(self.running[oldest]):
                 break
         else:
             raise WorkersLost(_DEADLY)
-        for plan in list(self.running)[1:]:
+        for plan in others:
             self.start(plan)
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)
 
 
-class _Chatter(io.RawIOBase):
+def _is_broken(future: Future[Tally]) -> bool:
+    return future.done() and isinstance(future.exception(), BrokenExecutor)
+
+
+class _WorkerOutput(io.RawIOBase):
     """A worker's standard error. If nobody reads it any more, that is no fault in the claim that prints."""
 
     def writable(self) -> bool:
@@ -117,16 +123,16 @@ class _Chatter(io.RawIOBase):
 def _prepare_worker() -> None:
     """Ctrl-C is for the search to handle, and what a claim prints is no part of the result."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    sys.stdout = sys.stderr = io.TextIOWrapper(_Chatter(), errors="backslashreplace", line_buffering=True)
+    sys.stdout = sys.stderr = io.TextIOWrapper(_WorkerOutput(), errors="backslashreplace", line_buffering=True)
 
 
 @contextmanager
-def _ctrl_c_held() -> Iterator[None]:
-    """A worker that starts in this block inherits the hold, and so is not interrupted while it is still importing."""
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Block SIGINT. A worker that starts meanwhile inherits that, and so is not interrupted while it is importing."""
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # It would start with the first worker, and lift the hold.
+    resource_tracker.ensure_running()  # It would start with the first worker, and unblock the signal.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -149,12 +155,12 @@ class DaskPool(Pool):
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         try:
-            if not (threads := self._threads()):
+            self.size = self._threads()
+            if not self.size:
                 raise InputError(f"the Dask scheduler at {address} has no worker: start one with `dask worker`")
         except BaseException:
             self.close()
             raise
-        self.size = threads
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
@@ -183,22 +189,20 @@ class DaskPool(Pool):
     def collect(self) -> None:
         from distributed import KilledWorker
 
-        oldest, job = next(iter(self.running.items()))
+        oldest = next(iter(self.running))
         with self._connected(), suppress(TimeoutError):
-            job.exception(POLL_SECONDS)
-            if job.cancelled():
+            self.running[oldest].exception(POLL_SECONDS)  # Dask's way to wait for one future.
+            if self.running[oldest].cancelled():
                 raise CancelledError
-        for plan, each in list(self.running.items()):
-            # A result is fetched at once, since it would be lost with the scheduler. If its worker has just died,
-            # the fetch waits for the round to run again, and may time out.
-            with self._connected(), suppress(TimeoutError, KilledWorker):
-                if each.status in ("finished", "error"):
-                    error = each.exception(CONNECT_SECONDS) if each.status == "error" else None
-                    outcome = error or each.result(CONNECT_SECONDS)
+        # A result is fetched at once, since it would be lost with the scheduler. If its worker has just died, the
+        # fetch waits for the round to run again. It may then fail, and the next `collect` tries once more.
+        with self._connected(), suppress(TimeoutError, KilledWorker):
+            for plan, future in list(self.running.items()):
+                if future.status in ("finished", "error"):
+                    error = future.exception(CONNECT_SECONDS) if future.status == "error" else None
+                    outcome = error or future.result(CONNECT_SECONDS)
                     self.finished[plan] = WorkersLost(_DEADLY) if isinstance(error, KilledWorker) else outcome
                     del self.running[plan]
-                continue
-            break
         if oldest in self.running and not self._threads():
             raise WorkersLost(f"the Dask scheduler at {self._address} lost its last worker")
 

@@ -1,48 +1,50 @@
 """Running a claim on many cases in floats. Every relation becomes pairs (lhs, rhs) that should have lhs ≤ rhs."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...models import MDP, InputError, Undefined
-from ...models.arithmetic import Array
+from ...models.arithmetic import Array, Scalar
 from ...models.solvers.rounding import rough_floats
-from ..claims.claim import Claim
 from ..claims.comparisons import SMALL, TOLERANCE, Comparison, Rejected, aligned, noting_hypotheses
-from ..claims.domain import GAMMA, Case
-from ..claims.judging import call, one
+from ..claims.declaration import Claim
+from ..claims.domain import GAMMA, CaseArrays
+from ..claims.judging import call, input_at
 
 
-class Screened(NamedTuple):
+class Sides(NamedTuple):
+    """What a claim compared, on each case of a batch."""
+
     lhs: Array  # [pairs, cases]. Finite, or NaN where a side is undefined.
     rhs: Array
     shortfall: Array  # [cases]: 0 where the hypotheses are met.
 
 
-def screen(claim: Claim, cases: Case) -> Screened:
+def screen(claim: Claim, cases: CaseArrays) -> Sides:
     mdps, inputs = claim.domain.build(cases)
-    named = dict(zip(claim.domain.inputs, inputs))
     inside = claim.domain.in_family(mdps)
     with np.errstate(all="ignore"), rough_floats():
         if claim.batched:
-            screened = _together(claim, mdps, named)
-            screened.shortfall[~inside] = 1
+            sides = _together(claim, mdps, inputs)
+            sides.shortfall[~inside] = 1
         else:
-            screened = _one_by_one(claim, mdps, named, cases[GAMMA], inside)
-    return _without_infinities(screened)
+            sides = _one_by_one(claim, mdps, inputs, cases[GAMMA], inside)
+    return _without_infinities(sides)
 
 
-def _without_infinities(screened: Screened) -> Screened:
-    """An infinite failure becomes a slight one, so that finite failures are judged first."""
-    lhs, rhs, shortfall = screened
+def _without_infinities(sides: Sides) -> Sides:
+    """An infinite failure becomes a slight one, so that finite failures are judged first. An infinite slack is wide."""
+    lhs, rhs, shortfall = sides
     infinite = np.isinf(lhs) | np.isinf(rhs)
     if not infinite.any():
-        return screened
+        return sides
     stand_in = np.select([lhs > rhs, lhs <= rhs], [2 * TOLERANCE * SMALL, -1e9], np.nan)
-    return Screened(np.where(infinite, stand_in, lhs), np.where(infinite, 0, rhs), shortfall)
+    return Sides(np.where(infinite, stand_in, lhs), np.where(infinite, 0, rhs), shortfall)
 
 
-def _pairs(relation: str, lhs: Any, rhs: Any) -> list[tuple[Any, Any]]:
+def _pairs(relation: str, lhs: Scalar, rhs: Scalar) -> list[tuple[Scalar, Scalar]]:
     if relation == "<":  # Lifted, so that a tie looks like a failure and is judged exactly.
         lift = 2 * TOLERANCE * (abs(lhs) + abs(rhs) + SMALL)
         if np.isinf(lift).any():  # No lift moves an infinite side, so a tie there becomes ∞ ≤ 0.
@@ -52,7 +54,7 @@ def _pairs(relation: str, lhs: Any, rhs: Any) -> list[tuple[Any, Any]]:
     return [(lhs, rhs), (rhs, lhs)] if relation == "=" else [(lhs, rhs)]
 
 
-def _sides(claim: Claim, comparison: Comparison) -> tuple[Array, Array]:
+def _in_floats(claim: Claim, comparison: Comparison) -> tuple[Array, Array]:
     try:
         lhs, rhs = aligned(comparison, claim.batched)
         return np.asarray(lhs, float), np.asarray(rhs, float)
@@ -62,25 +64,25 @@ def _sides(claim: Claim, comparison: Comparison) -> tuple[Array, Array]:
         raise InputError(f"the claim {claim.name} must compare numbers or arrays of one shape: {error}") from None
 
 
-def _together(claim: Claim, mdps: MDP, inputs: dict[str, Any]) -> Screened:
+def _together(claim: Claim, mdps: MDP, inputs: Mapping[str, Any]) -> Sides:
     count = len(mdps)
     nothing = np.full((1, count), np.nan)
     with noting_hypotheses(count, batched=True) as hypotheses:
         try:
             returned = call(claim, mdps, inputs)
         except Rejected:
-            return Screened(nothing, nothing, hypotheses.shortfall)
+            return Sides(nothing, nothing, hypotheses.shortfall)
         except Undefined:  # At γ = 1 one MDP can spoil its batch, so halve the batch.
             if count == 1:
-                return Screened(nothing, nothing, np.zeros(1))
+                return Sides(nothing, nothing, np.zeros(1))
             halves = slice(count // 2), slice(count // 2, None)
             parts = [_together(claim, mdps[half], {name: x[half] for name, x in inputs.items()}) for half in halves]
             pairs = max(len(part.lhs) for part in parts)
             lhs, rhs = (np.hstack([np.resize(part[k], (pairs, len(part.shortfall))) for part in parts]) for k in (0, 1))
-            return Screened(lhs, rhs, np.concatenate([part.shortfall for part in parts]))
+            return Sides(lhs, rhs, np.concatenate([part.shortfall for part in parts]))
     rows = []
     for comparison in returned:
-        lhs, rhs = _sides(claim, comparison)
+        lhs, rhs = _in_floats(claim, comparison)
         if lhs.shape[:1] != (count,):
             raise InputError(
                 f"the claim {claim.name} is batched, so what it compares needs the batch of {count} as its "
@@ -89,13 +91,13 @@ def _together(claim: Claim, mdps: MDP, inputs: dict[str, Any]) -> Screened:
         if lhs.size:
             rows += _pairs(comparison.relation, lhs.reshape(count, -1).T, rhs.reshape(count, -1).T)
     lhs, rhs = map(np.concatenate, zip(*rows or [(nothing, nothing)]))
-    return Screened(lhs, rhs, hypotheses.shortfall)
+    return Sides(lhs, rhs, hypotheses.shortfall)
 
 
-def _one_by_one(claim: Claim, mdps: MDP, inputs: dict[str, Any], gammas: Array, inside: Array) -> Screened:
+def _one_by_one(claim: Claim, mdps: MDP, inputs: Mapping[str, Any], gammas: Array, inside: Array) -> Sides:
     def at_gamma(value: Any, i: int) -> Any:
         """Unlike a batch, single cases each have their own γ."""
-        return value[i].replace(gamma=gammas[i]) if isinstance(value, MDP) else one(value, i)
+        return value[i].replace(gamma=gammas[i]) if isinstance(value, MDP) else input_at(value, i)
 
     shortfall = np.where(inside, 0.0, 1.0)
     rows: list[list[tuple[float, float]]] = [[] for _ in gammas]
@@ -111,9 +113,9 @@ def _one_by_one(claim: Claim, mdps: MDP, inputs: dict[str, Any], gammas: Array, 
                 if isinstance(comparison.lhs, float | int) and isinstance(comparison.rhs, float | int):
                     rows[i] += _pairs(comparison.relation, comparison.lhs, comparison.rhs)
                 else:
-                    for lhs, rhs in _pairs(comparison.relation, *_sides(claim, comparison)):
+                    for lhs, rhs in _pairs(comparison.relation, *_in_floats(claim, comparison)):
                         rows[i] += zip(lhs.ravel().tolist(), rhs.ravel().tolist())
     rows = [row or [(np.nan, np.nan)] for row in rows]  # A case that compares nothing is no evidence.
     width = max(map(len, rows))
     table = np.array([row + [(-np.inf, 0)] * (width - len(row)) for row in rows], float)
-    return Screened(table[..., 0].T, table[..., 1].T, shortfall)
+    return Sides(table[..., 0].T, table[..., 1].T, shortfall)

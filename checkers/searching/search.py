@@ -8,23 +8,22 @@ from itertools import cycle, product
 from ...models import InputError
 from ...models.display import Displayed
 from ...models.interrupts import heeding_ctrl_c
-from ..claims.claim import Claim
+from ..claims.declaration import Claim
 from ..claims.domain import size_of
 from ..claims.judging import Witness, arguments, judge
-from ..targets import find_claim
 from ..verdicts import Verdict
 from .climbing import Round, Tally, entries_per_case, run_round
 from .pools import WorkersLost
 from .shrinking import Counterexample, measure, shrink, tidied
-from .workers import tallies
+from .workers import THIS_PROCESS, Workers, tallies
 
-ROUND_CASES = {False: 512, True: 32_768}  # By whether the claim is batched.
-ROUND_ENTRIES = 4_000_000  # Numbers held in one round.
+ROUND_CASES = {False: 512, True: 32_768}  # By whether the claim is batched. Either takes some tens of milliseconds.
+ROUND_ENTRIES = 4_000_000  # Numbers held in one round: 32 MB of floats.
 LEAST_ROUNDS = 32  # So that a short search still meets many sizes and γs.
 DEPTHS = (1, 1, 1, 1, 1, 1, 4)  # Short rounds meet many sizes; a long one can climb to a narrow peak.
 GRACE = 4  # Rounds from a failure in floats alone, in the hope of an exact one.
 RETRIES = 8  # Rounds at each smaller size, in the hope of a smaller counterexample than shrinking gave.
-RETRIED_SIZES = 12
+RETRIED_SIZES = 12  # The smallest sizes only, so that this last step stays short for a claim about large MDPs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,22 +60,14 @@ class SearchIncomplete(RuntimeError):
         self.result = result
 
 
-def search(
-    claim: Claim | str,
-    *,
-    seed: int = 0,
+def run_search(
+    claim: Claim,
+    seed: int,
     cases: int | None = None,
-    jobs: int = 1,
-    cluster: str | None = None,
+    workers: Workers = THIS_PROCESS,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Search:
-    """Look for a counterexample to a claim, a claim's id, or "FILE.py:NAME".
-
-    The result depends on `seed` and `cases`, and not on `jobs` (0 for every core) or the Dask `cluster`.
-    Ctrl-C ends it early, with what it has covered and any witness that it has. If the workers are lost for good,
-    it returns any witness that it has, and otherwise raises `SearchIncomplete`.
-    """
-    claim = find_claim(claim)
+    """Run rounds until one finds a counterexample or `cases` have been tried, and then shrink what was found."""
     total = claim.cases if cases is None else cases
     if not isinstance(total, int) or total < 1 or seed < 0:
         raise InputError(f"cases must be a positive whole number, and the seed not negative; got {total} and {seed}")
@@ -84,7 +75,7 @@ def search(
     try:
         with heeding_ctrl_c():
             try:
-                with closing(tallies(claim, _rounds(claim, seed, total), jobs, cluster)) as results:
+                with closing(tallies(claim, _rounds(claim, seed, total), workers)) as results:
                     for result in results:
                         tally += result
                         progress(tally.cases, total)
@@ -110,6 +101,7 @@ def search(
 
 
 def _round_cases(claim: Claim, most: int) -> int:
+    """At least 32, since a smaller round has no room to climb."""
     return max(min(most, ROUND_CASES[claim.batched], ROUND_ENTRIES // entries_per_case(claim)), 32)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from ...models import Rational, approximate
 from ...models.arithmetic import Array
-from ..claims.claim import Claim
 from ..claims.comparisons import HOLDS, SMALL, TOLERANCE, relative_excess
-from ..claims.domain import AVAILABLE, FLOW, GAMMA, START, Case, Domain, size_of
+from ..claims.declaration import Claim
+from ..claims.domain import AVAILABLE, FLOW, GAMMA, START, CaseArrays, Domain, size_of
 from ..claims.judging import Witness, arguments, budget_for, fails_nearby, judge, judge_in_floats
 from ..claims.spaces import GRIDS, Simplex
 
@@ -23,7 +23,7 @@ QUICK = 16  # A case is first judged on this fraction of its budget, since an en
 
 
 class Counterexample(NamedTuple):
-    case: Case
+    case: CaseArrays
     is_exact: bool
     work: int = 0  # That its exact run did.
     is_over_budget: bool = False
@@ -40,7 +40,7 @@ class Confirmation(NamedTuple):
     is_over_budget: bool = False  # Then more exact runs would probably be wasted too.
 
 
-def _judged(claim: Claim, case: Case, work: int | None = 0) -> Witness | None:
+def _judged(claim: Claim, case: CaseArrays, work: int | None = 0) -> Witness | None:
     """Judge an exact case, unless floats show at less cost that it holds.
 
     It gets a quick run's budget or `work`, whichever is more; and the whole budget if that is None.
@@ -56,17 +56,17 @@ def _judged(claim: Claim, case: Case, work: int | None = 0) -> Witness | None:
     return judge(claim, mdp, inputs, whole if work is None else min(max(whole // QUICK, work), whole))
 
 
-def _found(case: Case, witness: Witness | None) -> Counterexample | None:
+def _found(case: CaseArrays, witness: Witness | None) -> Counterexample | None:
     if not (witness and witness.breaks):
         return None
     return Counterexample(case, not witness.inexact, witness.work, witness.is_over_budget)
 
 
-def _rationalised(claim: Claim, case: Case) -> Case:
+def _rationalised(claim: Claim, case: CaseArrays) -> CaseArrays:
     return {name: space.rationalised(case[name]) for name, space in claim.domain.spaces.items()}
 
 
-def confirm(claim: Claim, case: Case) -> Confirmation:
+def confirm(claim: Claim, case: CaseArrays) -> Confirmation:
     """The coarsest rounding of a float case that breaks the claim: exactly if any does."""
     suspect, unsettled = None, ""
     for grid in (*CONFIRMING_GRIDS, None):
@@ -89,14 +89,14 @@ def confirm(claim: Claim, case: Case) -> Confirmation:
     return Confirmation(suspect, unsettled)
 
 
-def confirm_slight(claim: Claim, case: Case) -> Counterexample | None:
+def confirm_slight(claim: Claim, case: CaseArrays) -> Counterexample | None:
     """For a failure that is within the tolerance of floats. Most are rounding, and only an exact run can tell."""
     near = _rationalised(claim, case)
     found = _found(near, _judged(claim, near))
     return found if found and found.is_exact else None
 
 
-def tidied(claim: Claim, case: Case) -> Witness | None:
+def tidied(claim: Claim, case: CaseArrays) -> Witness | None:
     """A float case that holds, on the coarsest grid that leaves it about as tight."""
     original = judge_in_floats(claim, *arguments(claim, case))
     for grid in GRIDS[1:-2] if original else ():
@@ -130,7 +130,7 @@ def measure(found: Counterexample) -> tuple[int, ...]:
     return not found.is_exact, states, actions, int(branching), ends, numbers
 
 
-def _without(domain: Domain, case: Case, axis: str, index: int, heir: int) -> Case:
+def _without(domain: Domain, case: CaseArrays, axis: str, index: int, heir: int) -> CaseArrays:
     """The case without one state or action. Its probability goes to `heir`, which for a state may be the end."""
     result = {}
     for name, space in domain.spaces.items():
@@ -144,7 +144,7 @@ def _without(domain: Domain, case: Case, axis: str, index: int, heir: int) -> Ca
     return result
 
 
-def _swapped(domain: Domain, case: Case, state: int) -> Case:
+def _swapped(domain: Domain, case: CaseArrays, state: int) -> CaseArrays:
     """The case with `state` renamed as the first."""
     result = {}
     for name, space in domain.spaces.items():
@@ -157,7 +157,7 @@ def _swapped(domain: Domain, case: Case, state: int) -> Case:
     return result
 
 
-def _smaller_cases(domain: Domain, case: Case) -> Iterator[Case]:
+def _smaller_cases(domain: Domain, case: CaseArrays) -> Iterator[CaseArrays]:
     states, actions = size_of(case)
     for axis, count, least, heirs in (
         ("s", states, domain.states[0], states + domain.may_end),
@@ -191,13 +191,13 @@ def shrink(claim: Claim, found: Counterexample) -> Iterator[Counterexample]:
 def _shrunk(claim: Claim, found: Counterexample) -> Iterator[Counterexample]:
     domain, tries, size = claim.domain, 0, measure(found)
 
-    def attempt(case: Case) -> Counterexample | None:
+    def attempt(case: CaseArrays) -> Counterexample | None:
         """A smaller case should not need much more work than the one at hand."""
         better = _found(case, _judged(claim, case, 0 if found.is_over_budget else 2 * found.work))
         is_no_worse = better and better.is_exact >= found.is_exact and better.is_over_budget <= found.is_over_budget
         return better if is_no_worse else None
 
-    def accepts(case: Case) -> bool:
+    def accepts(case: CaseArrays) -> bool:
         nonlocal found, size, tries
         if tries >= MAX_TRIES or not (proposed := measure(Counterexample(case, found.is_exact))) < size:
             return False

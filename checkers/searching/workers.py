@@ -1,36 +1,48 @@
 """Running rounds in this process, on local cores or on a Dask cluster. Tallies come back in order."""
 
+import pickle
 import sys
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from ...models import InputError, UserCodeError
 from ...models.compiled import cores
-from ..claims.claim import Claim
+from ..claims.declaration import Claim
 from .climbing import Round, Tally, run_round
 from .pools import DaskPool, LocalPool, WorkersLost
 
-MAX_JOBS = 256
+MAX_JOBS = 256  # Each is a process with its own NumPy, so a mistyped number could use up the memory.
+ROUNDS_A_WORKER = 4  # That are out at once: enough to keep it busy, while memory does not grow with the cases.
 
 
-def tallies(claim: Claim, rounds: Iterable[Round], jobs: int, cluster: str | None) -> Generator[Tally, None, None]:
+class Workers(NamedTuple):
+    jobs: int = 1  # Processes, or 0 for one on each core.
+    cluster: str | None = None  # The address of a Dask scheduler, to use in their place.
+    load: Callable[[], Claim] | None = None  # Gives a worker the claim. By default the claim's code is sent to it.
+
+
+THIS_PROCESS = Workers()
+
+
+def tallies(claim: Claim, rounds: Iterable[Round], workers: Workers) -> Generator[Tally, None, None]:
     """At Ctrl-C or `WorkersLost`, the tallies that came back ahead of their turn are given before it is raised."""
+    jobs, cluster, load = workers
     if not 0 <= jobs <= MAX_JOBS:
         raise InputError(f"jobs must be from 1 to {MAX_JOBS}, or 0 for every core; got {jobs}")
     if cluster is None and (jobs or cores()) == 1:
         yield from (run_round(claim, plan) for plan in rounds)
         return
-    task, plans = partial(_run_packed, _pack(claim)), iter(rounds)
+    task, plans = partial(_load_and_run, load or partial(_unpickled, _pickled(claim))), iter(rounds)
     pending: deque[Round] = deque()
     with closing(LocalPool(task, jobs or cores()) if cluster is None else DaskPool(task, cluster)) as pool:
         try:
             while True:
-                # Only a few rounds are out at once, so that memory does not grow with the number of cases.
-                for plan in islice(plans, 4 * pool.size - len(pending)):
+                for plan in islice(plans, ROUNDS_A_WORKER * pool.size - len(pending)):
                     pool.start(plan)
                     pending.append(plan)
                 if not pending:
@@ -49,12 +61,10 @@ def tallies(claim: Claim, rounds: Iterable[Round], jobs: int, cluster: str | Non
             raise
 
 
-def _pack(claim: Claim) -> bytes | str:
-    """A claim of the papers travels by its id. A user's takes its code along, and that of the files beside it."""
+def _pickled(claim: Claim) -> bytes:
+    """The claim with its code, and that of the modules in its folder."""
     import cloudpickle
 
-    if claim.is_from_the_papers:
-        return claim.name
     folder = Path(claim.function.__code__.co_filename).resolve().parent
     beside = [
         module
@@ -73,14 +83,10 @@ def _pack(claim: Claim) -> bytes | str:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-@lru_cache(maxsize=4)
-def _unpack(parcel: bytes | str) -> Claim:
-    import cloudpickle
-
-    from ..targets import find_claim
-
-    return find_claim(parcel) if isinstance(parcel, str) else cloudpickle.loads(parcel)
+@lru_cache(maxsize=4)  # A worker keeps the claim from round to round, and may serve a few searches at once.
+def _unpickled(code: bytes) -> Claim:
+    return pickle.loads(code)
 
 
-def _run_packed(parcel: bytes | str, plan: Round) -> Tally:
-    return run_round(_unpack(parcel), plan)
+def _load_and_run(load: Callable[[], Claim], plan: Round) -> Tally:
+    return run_round(load(), plan)

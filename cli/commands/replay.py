@@ -18,11 +18,12 @@ def replay(
 
     Exits 0 if it still breaks the claim, and 1 if it does not. A user's claim is run from its Python file.
     """
-    from ...checkers import witness_files
+    from ... import checkers
+    from ...checkers.files.witnesses import witness_to_json
     from ..witness_text import print_witness
 
     with redirect_stdout(sys.stderr):  # What a user's code prints is no part of the result.
-        result = witness_files.replay(witness, claim)
+        result = checkers.replay(witness, claim)
     if isinstance(result, str):
         if as_json:
             emit_json({"breaks": False, "reason": result, "witness": None})
@@ -30,7 +31,7 @@ def replay(
             say(f"This case does not break the claim: {result}.")
         raise Exit(1)
     if as_json:
-        emit_json({"breaks": result.breaks, "reason": None, "witness": witness_files.witness_to_json(result)})
+        emit_json({"breaks": result.breaks, "reason": None, "witness": witness_to_json(result)})
     else:
         subject = "the opposite of " * result.claim.opposite + result.claim.name
         say(f"This case {'still breaks' if result.breaks else 'does not break'} {subject}.\n", style="bold")

@@ -100,11 +100,11 @@ def _flags(options: Mapping[str, Any]) -> list[str]:
 
 def _load_user_files(targets: list[str], rules: list[str]) -> None:
     """Before the work, which may take minutes, so that a wrong name or a clash with --out is found at once."""
-    from ...checkers import ledger
-    from ...checkers.userfiles import is_user_target, load_function
+    from ...checkers.files.user_modules import is_user_target, load_function
+    from ...checkers.targets import find_entries
 
     for target in filter(is_user_target, targets):
-        ledger.entries(target)
+        find_entries(target)
     for rule in filter(is_user_target, rules):
         load_function(rule)
 
@@ -123,11 +123,12 @@ def _model(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _findings(targets: list[str], seed: int) -> tuple["Finding", ...]:
     """Of the targets and of their repairs, so that a repair is never offered unchecked."""
-    from ...checkers import ledger
+    from ...checkers import verify
+    from ...checkers.targets import find_entries
 
-    repairs = [entry.repair for entry in ledger.entries(targets) if entry.repair] if targets else []
+    repairs = [entry.repair for entry in find_entries(targets) if entry.repair] if targets else []
     with progress("verifying") as advance:
-        findings = ledger.verify([*targets, *repairs], seed, progress=advance)
+        findings = verify([*targets, *repairs], seed, progress=advance)
     return tuple({finding.entry.id: finding for finding in findings}.values())  # FILE.py and FILE.py:NAME overlap.
 
 

@@ -26,14 +26,13 @@ def search(
     Exits 0 if none is found, 1 if one is, and 2 if no case met the hypotheses or the workers were lost.
     """
     from ... import checkers
-    from ...checkers.searching.search import SearchIncomplete
+    from ...checkers.searching.wording import outcome
     from ...models import InputError
-    from ..witness_text import coverage_text
 
     try:
         with progress("searching") as advance:
             result = checkers.search(claim, seed=seed, cases=cases, jobs=jobs, cluster=cluster, progress=advance)
-    except SearchIncomplete as error:
+    except checkers.SearchIncomplete as error:
         if as_json:
             _print_json(error.result)
         elif error.result.valid:
@@ -49,13 +48,13 @@ def search(
         if not as_json:
             say(f"Saved. Check it with: mdpcheck replay {shlex.quote(str(out))}")
     if not (result.valid or result.interrupted):
-        raise InputError(f"{result.claim.name} is undecided: {coverage_text(result)}")
+        raise InputError(f"{result.claim.name} is undecided: {outcome(result).headline}")
     raise Exit(1 if result.found else INTERRUPTED if result.interrupted else 0)
 
 
 def _print_json(result: "Search") -> None:
-    from ...checkers.searching.remarks import remarks
-    from ...checkers.witness_files import witness_to_json
+    from ...checkers.files.witnesses import witness_to_json
+    from ...checkers.searching.wording import remarks
 
     witness, tightest = (case and witness_to_json(case) for case in (result.witness, result.tightest))
     emit_json(
@@ -75,12 +74,12 @@ def _print_json(result: "Search") -> None:
 
 
 def _print_text(result: "Search") -> None:
-    from ...checkers.searching.remarks import remarks
-    from ..witness_text import coverage_text, print_witness, scope_text
+    from ...checkers.searching.wording import outcome, remarks
+    from ..witness_text import print_witness, scope_text
 
     claim = result.claim
     stopped = " (interrupted)" if result.interrupted else " (the workers were lost)" if result.lost else ""
-    say(f"{claim.name}: {result.verdict}: {coverage_text(result)}{stopped}.", style="bold")
+    say(f"{claim.name}: {result.verdict}: {outcome(result).headline}{stopped}.", style="bold")
     if claim.description:
         say("The example breaks this: " * claim.opposite + claim.description.partition("\n\n")[0])
     say(f"Searched with seed {result.seed}: {scope_text(claim)}.")

@@ -21,6 +21,7 @@ def show(
     Exits 0 if the verdict is the expected one, and 1 if it is not.
     """
     from ...checkers import ledger, save_witness
+    from ...checkers.targets import find_entries
     from ...models import InputError
     from ..findings_data import details_to_json
     from ..findings_text import print_finding
@@ -31,7 +32,7 @@ def show(
         return (to_latex if latex else to_text)(term)
 
     with redirect_stdout(sys.stderr):  # What a user's code prints is no part of the result.
-        entry, *others = named = ledger.entries(claim)
+        entry, *others = named = find_entries(claim)
         if others:
             choices = ", ".join(each.id for each in named)
             raise InputError(f"{claim!r} names {len(named)} claims. Choose from {choices}.")

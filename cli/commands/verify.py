@@ -21,6 +21,7 @@ def verify(
     Ctrl-C prints the verdicts so far, and exits 130.
     """
     from ...checkers import ledger
+    from ...checkers.targets import find_entries
     from ...models import InputError
     from ...models.interrupts import heeding_ctrl_c
     from .. import findings_text
@@ -31,7 +32,7 @@ def verify(
     chosen, findings, interrupted = [], [], False
     try:
         with progress("verifying") as advance:
-            chosen = ledger.entries(targets or ())
+            chosen = find_entries(targets or ())
             for done, entry in enumerate(chosen):
                 advance(done, len(chosen))
                 with heeding_ctrl_c():  # A check that was cut short gives no verdict, not even `undecided`.

@@ -13,10 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...checkers import Audit, Finding
-from ...checkers.findings import Kind
-from ...checkers.ledger import Searched
-from ...checkers.papers import TOPICS
-from ...checkers.searching.remarks import remarks
+from ...checkers.ledger import Kind, Searched
+from ...checkers.searching.wording import outcome, remarks
 from ...models import MDP, Array, Solution
 from .. import audit_text, findings_text, mdp_text, witness_text
 from ..output import number, printable
@@ -70,8 +68,7 @@ def _grouped(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
     """By the title of their topic, in the order of first appearance."""
     groups: dict[str, list[Finding]] = {}
     for finding in findings:
-        topic = finding.entry.topic
-        groups.setdefault(TOPICS[topic] if finding.entry.paper else topic or "Your claims", []).append(finding)
+        groups.setdefault(finding.entry.topic_title or finding.entry.topic or "Your claims", []).append(finding)
     return groups
 
 
@@ -102,6 +99,7 @@ def _environment() -> Environment:
         findings_text=findings_text,
         mdp_text=mdp_text,
         witness_text=witness_text,
+        outcome=outcome,
         remarks=remarks,
         diagram=diagram,
         rows_that_fit=_rows_that_fit,

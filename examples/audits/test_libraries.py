@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from mdpcheck.checkers import RuleError, Unrepeatable, assert_unbiased, audit, jax_loss, torch_loss
-from mdpcheck.checkers.userfiles import load_function
+from mdpcheck.checkers.files.user_modules import load_function
 from mdpcheck.models import InputError, from_rows
 
 NO_DISCOUNT = {"allow": "missing-discount"}

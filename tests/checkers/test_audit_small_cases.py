@@ -9,7 +9,7 @@ import pytest
 from mdpcheck.checkers import assert_unbiased, audit
 from mdpcheck.checkers.auditing.probes import Probe
 from mdpcheck.checkers.auditing.rollouts import enumerate_rollouts
-from mdpcheck.checkers.userfiles import load_module
+from mdpcheck.checkers.files.user_modules import load_module
 from mdpcheck.models import Rational, Softmax, from_rows, uniform
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "audits"

@@ -9,7 +9,7 @@ import pytest
 from mdpcheck.checkers import assume, at_most, claim, equal, less_than, search, verify
 from mdpcheck.checkers.claims.judging import budget_for, judge
 from mdpcheck.checkers.searching import shrinking
-from mdpcheck.checkers.searching.remarks import remarks
+from mdpcheck.checkers.searching.wording import remarks
 from mdpcheck.models import InputError, Undefined, backup, evaluate, figure2, greedy, solve
 
 either_way = pytest.mark.parametrize("batched", [False, True])

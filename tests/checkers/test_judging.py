@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mdpcheck.checkers import assume, at_most, claim, equal, less_than
-from mdpcheck.checkers.claims.judging import judge, judge_in_floats, one
+from mdpcheck.checkers.claims.judging import input_at, judge, judge_in_floats
 from mdpcheck.models import InputError, Rational, Undefined, UserCodeError, exact, figure2, random_mdps
 
 EXACT = figure2("1/2")
@@ -151,7 +151,7 @@ def test_faults_name_the_claim():
 
 
 def test_a_whole_input_is_a_python_int():
-    assert [type(one(np.array([1, x]), 1)) for x in (2, 0.5)] == [int, np.float64]
+    assert [type(input_at(np.array([1, x]), 1)) for x in (2, 0.5)] == [int, np.float64]
 
 
 def test_zero_over_zero_is_undefined_even_where_floats_would_not_notice():

@@ -7,37 +7,36 @@ from dataclasses import replace
 import pytest
 
 from mdpcheck.checkers import Verdict, assume, at_most, claim, replay, save_witness, search, verify
-from mdpcheck.checkers.findings import Case, Kind
-from mdpcheck.checkers.ledger import check, entries
-from mdpcheck.checkers.papers import evidence, ledger, searchable_claim
-from mdpcheck.checkers.papers.evidence import task
-from mdpcheck.checkers.papers.trials import Trial
+from mdpcheck.checkers.claims import Case
+from mdpcheck.checkers.ledger import Example, Kind, Paper, Trial, check, evidence, task
+from mdpcheck.checkers.papers import LEDGER
 from mdpcheck.checkers.searching import search as searching
+from mdpcheck.checkers.targets import find_claim, find_entries
 from mdpcheck.models import InputError, UserCodeError, evaluate, solve
 from mdpcheck.proofs import smt
 
 
 def expecting(*verdicts):
-    return [name for name, entry in ledger().items() if entry.expected in verdicts]
+    return [name for name, entry in LEDGER.items() if entry.expected in verdicts]
 
 
 def test_every_id_is_declared_once():
-    modules = [sys.modules[f"mdpcheck.checkers.papers.{topic}"] for topic in {e.topic for e in ledger().values()}]
-    assert sum(len(module.ENTRIES) for module in modules) == len(ledger())
+    modules = [sys.modules[f"mdpcheck.checkers.papers.{topic}"] for topic in {e.topic for e in LEDGER.values()}]
+    assert sum(len(module.ENTRIES) for module in modules) == len(LEDGER)
 
 
 @pytest.mark.parametrize("name", expecting(Verdict.REFUTED))
 def test_a_refutation_names_its_reading_and_a_repair_that_stands(name):
-    entry = ledger()[name]
+    entry = LEDGER[name]
     assert entry.reading
     assert entry.kind in list(Kind)
-    assert ledger()[entry.repair].expected != Verdict.REFUTED
+    assert LEDGER[entry.repair].expected != Verdict.REFUTED
 
 
-@pytest.mark.parametrize("name", [name for name, entry in ledger().items() if not isinstance(entry.evidence, Trial)])
+@pytest.mark.parametrize("name", [name for name, entry in LEDGER.items() if not isinstance(entry.evidence, Trial)])
 def test_a_searchable_claim_travels_by_its_id(name):
-    found = searchable_claim(name)
-    assert (found.name, found.is_from_the_papers) == (name, True)
+    found = find_claim(name)
+    assert (found.name, found.has_id) == (name, True)
 
 
 @pytest.mark.parametrize("name", expecting(Verdict.REFUTED, Verdict.WITNESSED))
@@ -57,21 +56,21 @@ def test_a_search_finds_each_refutation_from_nothing(name, monkeypatch):
 
 def test_a_statistical_claim_cannot_be_searched():
     with pytest.raises(InputError, match=r"statistical test.*mdpcheck verify qlearning\.reward"):
-        searchable_claim("qlearning.reward")
+        find_claim("qlearning.reward")
 
 
-@pytest.mark.parametrize("find", [searchable_claim, entries])
+@pytest.mark.parametrize("find", [find_claim, find_entries])
 def test_an_unknown_id_gets_the_nearest(find):
     with pytest.raises(InputError, match=r"Did you mean 'ecoach\.theorem2'"):
         find("ecoach.teorem2")
 
 
 def test_targets_are_ids_or_prefixes_and_count_once():
-    assert [entry.id for entry in entries("ecoach.theorem2")] == ["ecoach.theorem2"]
-    assert {entry.topic for entry in entries("coach")} == {"coach"}
-    assert len(entries(["tamer", "tamer.myopic", searchable_claim("tamer.listing")])) == len(entries("tamer"))
+    assert [entry.id for entry in find_entries("ecoach.theorem2")] == ["ecoach.theorem2"]
+    assert {entry.topic for entry in find_entries("coach")} == {"coach"}
+    assert len(find_entries(["tamer", "tamer.myopic", find_claim("tamer.listing")])) == len(find_entries("tamer"))
     with pytest.raises(InputError, match="unknown claim ''"):
-        entries([""])
+        find_entries([""])
 
 
 def test_only_what_is_needed_is_loaded():
@@ -83,7 +82,7 @@ def test_only_what_is_needed_is_loaded():
 
 
 def with_evidence(name, **changes):
-    entry = ledger()[name]
+    entry = LEDGER[name]
     return check(replace(entry, evidence=replace(entry.evidence, **changes)))
 
 
@@ -129,11 +128,28 @@ def test_a_fault_in_ones_own_claim_is_raised():
         verify(claim(lambda mdp: mdp.missing))
 
 
+def test_a_paper_that_is_in_no_list_is_checked_in_the_same_way():
+    paper = Paper("Third", {"third": "A third paper"})
+    case = Case(task("1/2", s0={"a": (1, "end"), "b": (0, "end")}), {"policy": [[0, 1]]})
+    example = Example(case, (1, 0), "b pays less.", every_policy_is_optimal)
+    finding = check(paper.refuted("third.any", "§1", "Any policy will do.", example, Kind.FALSE, "third.best"))
+    assert (finding.verdict, finding.summary) == (Verdict.REFUTED, "false as stated: 1 > 0")
+    assert (finding.witness.claim.name, finding.entry.topic_title) == ("third.any", "A third paper")
+
+
+def test_a_users_claim_is_checked_and_shown_without_the_papers(tmp_path):
+    (tmp_path / "c.py").write_text("from mdpcheck.checkers import claim\n@claim\ndef false(mdp): return False")
+    command = [sys.executable, "-X", "importtime", "-m", "mdpcheck.cli", "verify", "c.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "refuted" in done.stdout
+    assert imported & {"mdpcheck.checkers.ledger", "mdpcheck.checkers.papers", "sympy"} == {"mdpcheck.checkers.ledger"}
+
+
 def meaning_with(monkeypatch, name, **changes):
-    real = evidence.meaning_of(ledger()[name])
+    real = LEDGER[name].meaning()
     parts = {"theorem": real.theorem, "claim": real.claim} | changes
-    monkeypatch.setattr(evidence, "meaning_of", lambda entry: type("Meaning", (), parts))
-    return real
+    monkeypatch.setitem(LEDGER, name, replace(LEDGER[name], meaning=lambda: type("Meaning", (), parts)))
 
 
 def test_a_proof_does_not_stand_if_its_statement_fails_on_an_mdp(monkeypatch):
@@ -150,7 +166,7 @@ def test_a_proof_does_not_stand_if_no_mdp_meets_its_hypotheses(monkeypatch):
 
 
 def test_a_solver_that_gives_up_decides_nothing(monkeypatch):
-    unproved = replace(evidence.meaning_of(ledger()["coach.figure2"]).theorem)
+    unproved = replace(LEDGER["coach.figure2"].meaning().theorem)
     meaning_with(monkeypatch, "coach.figure2", theorem=unproved)
     monkeypatch.setattr(smt, "RESOURCE_LIMIT", 1)
     (finding,) = verify("coach.figure2")
@@ -158,7 +174,7 @@ def test_a_solver_that_gives_up_decides_nothing(monkeypatch):
 
 
 def test_a_proof_of_something_false_decides_nothing(monkeypatch):
-    repair, printed = (evidence.meaning_of(ledger()[name]) for name in ("ecoach.theorem2-span", "ecoach.theorem2"))
+    repair, printed = (LEDGER[name].meaning() for name in ("ecoach.theorem2-span", "ecoach.theorem2"))
     meaning_with(monkeypatch, repair.name, theorem=replace(repair.theorem, goal=printed.statement))
     (finding,) = verify(repair.name)
     assert (finding.verdict, finding.theorem) == (Verdict.UNDECIDED, None)

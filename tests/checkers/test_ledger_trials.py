@@ -8,8 +8,8 @@ from scipy.stats import binom
 
 from mdpcheck.checkers import Verdict, verify
 from mdpcheck.checkers.ledger import Searched, check
-from mdpcheck.checkers.papers import ledger
-from mdpcheck.checkers.papers.trials import GAPS, Population, Trial, allowed_failures
+from mdpcheck.checkers.ledger.trials import GAPS, Population, Trial, allowed_failures
+from mdpcheck.checkers.papers import LEDGER
 from mdpcheck.models import solve, values
 from mdpcheck.models.agents import Coach, Tamer, TLearning
 from mdpcheck.models.agents.coach import ecoach_rule
@@ -59,7 +59,7 @@ BROKEN_RULES = {
 
 
 def resting_on(kind):
-    return {name for name, entry in ledger().items() if isinstance(entry.evidence, kind)}
+    return {name for name, entry in LEDGER.items() if isinstance(entry.evidence, kind)}
 
 
 def test_no_tested_claim_is_left_out():
@@ -69,7 +69,7 @@ def test_no_tested_claim_is_left_out():
 
 @pytest.mark.parametrize("name", BROKEN_AGENTS)
 def test_a_trial_fails_for_a_broken_agent(name):
-    entry = ledger()[name]
+    entry = LEDGER[name]
     broken = replace(entry.evidence, agent=BROKEN_AGENTS[name](entry.evidence.agent), runs=30)
     finding = check(replace(entry, evidence=broken))
     assert finding.verdict == Verdict.SUSPECTED
@@ -93,7 +93,7 @@ def test_a_normalised_visitation_breaks_the_objective(monkeypatch):
 
 
 def test_an_error_that_is_not_a_number_is_a_failure():
-    entry = ledger()["ecoach.theorem1"]
+    entry = LEDGER["ecoach.theorem1"]
     wild = replace(entry.evidence, runs=3, steps=10, goal=entry.evidence.goal._replace(error=lambda *_: np.nan))
     assert check(replace(entry, evidence=wild)).summary.startswith("0 of 3 runs")
 
@@ -114,6 +114,6 @@ def test_the_planted_answer_is_the_optimum(population):
 
 
 def test_the_seed_decides_the_runs():
-    trial = replace(ledger()["ecoach.theorem1"].evidence, runs=3, steps=100)
+    trial = replace(LEDGER["ecoach.theorem1"].evidence, runs=3, steps=100)
     first, again, other = (trial.errors(np.random.default_rng(seed)).tolist() for seed in (1, 1, 2))
     assert first == again != other

@@ -8,13 +8,15 @@ import pytest
 
 from mdpcheck.checkers import search
 from mdpcheck.checkers.claims.judging import judge
-from mdpcheck.checkers.papers.evidence import random_cases, task
-from mdpcheck.checkers.papers.meanings import MEANINGS, learning, planning, policies
-from mdpcheck.checkers.papers.meanings.meaning import Disagreement
+from mdpcheck.checkers.ledger import Meaning
+from mdpcheck.checkers.ledger.evidence import random_cases, task
+from mdpcheck.checkers.ledger.meaning import Disagreement
+from mdpcheck.checkers.papers.meanings import learning, planning, policies
 from mdpcheck.models import Rational, UserCodeError, exact, uniform
 from mdpcheck.models.agents import coach, tlearning
 from mdpcheck.proofs import FALSE_STATEMENTS, THEOREMS
 
+MEANINGS = {x.name: x for module in (learning, policies, planning) for x in vars(module).values() if type(x) is Meaning}
 ONE_CHOICE = task("1/2", s0={"a": (0, "s1")}, s1={"a": (1, "end"), "b": (-1, "end")})
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from mdpcheck.checkers import Verdict, ledger, verify
+from mdpcheck import checkers
+from mdpcheck.checkers import Verdict, verify
 from mdpcheck.checkers.experiments import EXPERIMENTS, Experiment
 from mdpcheck.cli import plots
 from mdpcheck.cli.report import page
@@ -116,7 +117,7 @@ def test_the_summary_follows_the_verdicts_and_not_the_ledger():
 def test_what_is_run(mdpcheck, monkeypatch, arguments, targets, audits, experiments):
     verified, ran = [], []
     result = EXPERIMENTS["coach-bias"].run(quick=True, mdps=2, iterations=1)
-    monkeypatch.setattr(ledger, "verify", lambda named, *_, **__: verified.append(named) or verify("coach.biased"))
+    monkeypatch.setattr(checkers, "verify", lambda named, *_, **__: verified.append(named) or verify("coach.biased"))
     monkeypatch.setattr(Experiment, "run", lambda *_, quick: ran.append(quick) or result)
     monkeypatch.setattr(plots, "picture", lambda _: b"")
     assert mdpcheck("report", *arguments).code == 0

@@ -10,11 +10,11 @@ from playwright.sync_api import sync_playwright
 
 from mdpcheck.checkers import audit, verify
 from mdpcheck.checkers.experiments import EXPERIMENTS
-from mdpcheck.checkers.ledger import entries
+from mdpcheck.checkers.targets import find_entries
 from mdpcheck.cli.report import page
 
 OFFLINE = ["--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-EXAMPLES = [entry.id for entry in entries() if entry.expected in ("refuted", "witnessed")]
+EXAMPLES = [entry.id for entry in find_entries() if entry.expected in ("refuted", "witnessed")]
 WIDTHS = (390, 1280)
 MARKUP = "\"'><img src=x onerror=document.title=1><u>{{7*7}}&amp;"
 

@@ -109,7 +109,7 @@ def test_obligations_depend_on_neither_the_hash_seed_nor_the_order(seed):
 def test_imports_are_lazy():
     code = (
         "import sys, mdpcheck.proofs.errors; print('sympy' in sys.modules);"
-        "import mdpcheck.checkers.papers.meanings; print('z3' in sys.modules)"
+        "from mdpcheck.checkers.papers.meanings import learning, planning, policies; print('z3' in sys.modules)"
     )
     assert run(code).split() == ["False", "False"]
 

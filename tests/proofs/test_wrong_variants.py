@@ -9,8 +9,8 @@ import pytest
 from sympy import Rational
 
 from mdpcheck.checkers.claims.judging import judge
-from mdpcheck.checkers.papers.evidence import random_cases
-from mdpcheck.checkers.papers.meanings import MEANINGS
+from mdpcheck.checkers.ledger.evidence import random_cases
+from mdpcheck.checkers.papers import LEDGER
 from mdpcheck.proofs import FALSE_STATEMENTS, THEOREMS, NotProved, Statement, power
 from mdpcheck.proofs.lemmas.visits import p_
 from mdpcheck.proofs.papers import feedback, gradients, model_learning, planning, simulation, suboptimality, traces
@@ -48,7 +48,7 @@ def test_a_wrong_conclusion_is_not_proved_and_is_false(name):
     wrong = Statement(right.hypotheses, right.conclusion.xreplace(WRONG[name]))
     with pytest.raises(NotProved, match="does not follow"):
         replace(THEOREMS[name], goal=wrong).prove()
-    meaning = replace(MEANINGS[name])
+    meaning = replace(LEDGER[name].meaning())
     vars(meaning)["statement"] = wrong
     cases = islice(random_cases(meaning.claim, np.random.default_rng(0)), 500)
     assert any(judge(meaning.claim, *case).breaks for case in cases)

@@ -19,8 +19,9 @@ from ....models.solvers.bellman import discounted_occupancies, truncated_action_
 from ....proofs.lemmas import updates
 from ....proofs.papers import gradients, traces
 from ....proofs.vocabulary import L as LAST
-from ...claims.inputs import Integer, Number, Policy, Table
-from .meaning import Reading, means, padded, symbols_of
+from ...claims import Integer, Number, Policy, Table
+from ...ledger import Valuation
+from . import means, padded, symbols_of
 
 PATH = {"scores": Table("4"), "feedback": Table("4"), "L": Integer(0, 3), "alpha": Number("1/2", 2)}
 FAMILY = {"policy": Policy(positive=True), "feature": Table("sa", -3, 3)}
@@ -45,16 +46,16 @@ def _along(agent: GradientAgent, scores: Array, signals: Array, gamma: Scalar, a
 
 
 @means("ecoach.trace-sum", states=1, actions=1, gamma=(0, 1), inputs=PATH | {"lam": Number()})
-def trace_sum(mdp: MDP, scores: Array, feedback: Array, L: int, alpha: Scalar, lam: Scalar) -> Iterator[Reading]:
+def trace_sum(mdp: MDP, scores: Array, feedback: Array, L: int, alpha: Scalar, lam: Scalar) -> Iterator[Valuation]:
     """Along any path, the updates of a trace add up to the sum of scores times returns."""
     for agent in (ECoach(), Coach(lam=lam)):
         theta, trace = _along(agent, scores, feedback, mdp.gamma, alpha)
         given = {"L": L, "α": alpha, "γ": mdp.gamma, "λ": agent.lam, "g": scores, "r": feedback}
-        yield Reading(given | {"θ": theta, "e": trace}, {"λ": agent.lam, "θ": theta, "e": trace})
+        yield Valuation(given | {"θ": theta, "e": trace}, {"λ": agent.lam, "θ": theta, "e": trace})
 
 
 @means("ecoach.reinforce", states=1, actions=1, gamma=(0, 1), inputs=PATH)
-def reinforce(mdp: MDP, scores: Array, feedback: Array, L: int, alpha: Scalar) -> Iterator[Reading]:
+def reinforce(mdp: MDP, scores: Array, feedback: Array, L: int, alpha: Scalar) -> Iterator[Valuation]:
     """Along any path, E-COACH and REINFORCE move a frozen θ alike."""
     scores, feedback = scores[: L + 1], feedback[: L + 1]
     returns = np.append(feedback, 0 * alpha)
@@ -65,7 +66,7 @@ def reinforce(mdp: MDP, scores: Array, feedback: Array, L: int, alpha: Scalar) -
         alpha * episode_update(agent, scores[:, None], feedback, mdp.gamma)[0] for agent in (ECoach(), Reinforce())
     ]
     given = {"L": L, "α": alpha, "γ": mdp.gamma, "g": scores, "r": feedback}
-    yield Reading(given | moved, moved, [(traces.θ(LAST + 1), whole) for whole in wholes])
+    yield Valuation(given | moved, moved, [(traces.θ(LAST + 1), whole) for whole in wholes])
 
 
 def _family(mdp: MDP, policy: Array, feature: Array) -> tuple[Softmax, dict[str, Any]]:
@@ -78,7 +79,7 @@ def _family(mdp: MDP, policy: Array, feature: Array) -> tuple[Softmax, dict[str,
 
 
 @means("ecoach.policy-gradient", inputs=FAMILY)
-def gradient(mdp: MDP, policy: Array, feature: Array) -> Iterator[Reading]:
+def gradient(mdp: MDP, policy: Array, feature: Array) -> Iterator[Valuation]:
     """The derivative of the objective is Σ d·Σ ∇π·Q."""
     mdp = padded(mdp)
     softmax, symbols = _family(mdp, policy, feature)
@@ -90,14 +91,14 @@ def gradient(mdp: MDP, policy: Array, feature: Array) -> Iterator[Reading]:
     visits = evaluate(mdp, policy).visitation
     symbols |= {"∇V": v_slope, "∇Q": gamma * (mdp.transitions @ v_slope), "∇ρ": mdp.start @ v_slope, "d": visits}
     working = {name: symbols[name] for name in ("d", "∇π", "Q", "∇V")}
-    yield Reading(symbols, working, [(gradients.dρ, policy_gradient(mdp, softmax)[0])])
+    yield Valuation(symbols, working, [(gradients.dρ, policy_gradient(mdp, softmax)[0])])
 
 
 @means("ecoach.advantage-mean", inputs=FAMILY | {"baseline": Table("s")})
-def advantage_mean(mdp: MDP, policy: Array, feature: Array, baseline: Array) -> Iterator[Reading]:
+def advantage_mean(mdp: MDP, policy: Array, feature: Array, baseline: Array) -> Iterator[Valuation]:
     """The advantage has mean 0, and a baseline adds nothing to the mean of score·Q."""
     _, symbols = _family(padded(mdp), policy, feature)
-    yield Reading(symbols | {"h": baseline}, {name: symbols[name] for name in ("A", "g", "Q")})
+    yield Valuation(symbols | {"h": baseline}, {name: symbols[name] for name in ("A", "g", "Q")})
 
 
 def _mean_theta(agent: GradientAgent, mdp: MDP, policy: Array, scores: Array, feedback: Array) -> Callable[..., Scalar]:
@@ -118,7 +119,7 @@ def _mean_theta(agent: GradientAgent, mdp: MDP, policy: Array, scores: Array, fe
 
 def _episode(
     agent: GradientAgent, mdp: MDP, policy: Array, feature: Array, L: int, alpha: Scalar, kind: str
-) -> Reading:
+) -> Valuation:
     """The agent under this kind of feedback, stopped after step L."""
     mdp = padded(mdp)
     softmax, symbols = _family(mdp, policy, feature)
@@ -132,7 +133,7 @@ def _episode(
     closed_form, by_paths = (
         route(agent, mdp, softmax, kind, L + 1)[0] for route in (expected_update, enumerated_update)
     )
-    return Reading(
+    return Valuation(
         symbols,
         {"score": symbols["g"], "Q^π": symbols["Q"], "chance of each state, by time": occupancy[: L + 1]},
         [(updates.MEAN_UPDATE, alpha * closed_form), (updates.MEAN_UPDATE, alpha * by_paths)],
@@ -141,25 +142,25 @@ def _episode(
 
 
 @means("ecoach.expansion", states=(1, 3), inputs={"policy": Policy(positive=True), "L": Integer(0, 2)})
-def expansion(mdp: MDP, policy: Array, L: int) -> Iterator[Reading]:
+def expansion(mdp: MDP, policy: Array, L: int) -> Iterator[Valuation]:
     """E-COACH's mean update, stopped after step L, is Σ γ^t E[score·Q^π]. θ is the logit of the first action."""
     first_action = like(np.indices(policy.shape)[1] == 0, policy)
     yield _episode(ECoach(), mdp, policy, first_action, L, mdp.gamma**0, "reward")
 
 
 @means("ecoach.expansion-truncated", states=(1, 3), inputs=EPISODE)
-def expansion_truncated(mdp: MDP, policy: Array, feature: Array, L: int, alpha: Scalar) -> Iterator[Reading]:
+def expansion_truncated(mdp: MDP, policy: Array, feature: Array, L: int, alpha: Scalar) -> Iterator[Valuation]:
     """E-COACH's mean update, stopped after step L, is the gradient of the (L+1)-step return."""
     yield _episode(ECoach(), mdp, policy, feature, L, alpha, "reward")
 
 
 @means("ecoach.theorem4", states=(1, 3), inputs=EPISODE)
-def theorem4(mdp: MDP, policy: Array, feature: Array, L: int, alpha: Scalar) -> Iterator[Reading]:
+def theorem4(mdp: MDP, policy: Array, feature: Array, L: int, alpha: Scalar) -> Iterator[Valuation]:
     """Under advantage feedback, E-COACH's mean update is Σ γ^t E[score·Q^π] wherever it is stopped."""
     yield _episode(ECoach(), mdp, policy, feature, L, alpha, "advantage")
 
 
 @means("coach.expected-update", states=(1, 3), inputs=EPISODE | {"lam": Number()})
-def coach_update(mdp: MDP, policy: Array, feature: Array, L: int, alpha: Scalar, lam: Scalar) -> Iterator[Reading]:
+def coach_update(mdp: MDP, policy: Array, feature: Array, L: int, alpha: Scalar, lam: Scalar) -> Iterator[Valuation]:
     """COACH's mean update counts visits with no discount, and discounts feedback by λ."""
     yield _episode(Coach(lam=lam), mdp, policy, feature, L, alpha, "reward")

@@ -16,9 +16,10 @@ from ....models.agents import TLearning
 from ....models.agents.tlearning import localities, to_frequencies, total_variation, true_model
 from ....models.arithmetic import Scalar, like, zeros
 from ....models.storage import Dense
-from ...claims.inputs import Distribution, Integer, Number, Perturbed, Policy, Rewards, Table
+from ...claims import Distribution, Integer, Number, Perturbed, Policy, Rewards, Table
+from ...ledger import Valuation
 from ..steps import backed_up
-from .meaning import Reading, means, padded
+from . import means, padded
 
 TABLE, NEAR = Table("sa", -3, 3), Table("ss", 0, 1, integer=True)
 BATCH = 2  # Samples between two updates of the model.
@@ -53,10 +54,10 @@ def _fixed_point(mdp: MDP, near: Array | None = None) -> Array:
     return _swept(mdp, solve(MDP.from_storage(storage, mdp.gamma, mdp.start)).q, near)
 
 
-def _local(mdp: MDP, near: Array, **tables: Array) -> Reading:
+def _local(mdp: MDP, near: Array, **tables: Array) -> Valuation:
     """Every locality set holds the end."""
     tables |= {"Q^L": _fixed_point(mdp, near)}
-    return Reading(_symbols(mdp, **tables) | {"L": np.pad(near, (0, 1), constant_values=1)}, {"L": near, **tables})
+    return Valuation(_symbols(mdp, **tables) | {"L": np.pad(near, (0, 1), constant_values=1)}, {"L": near, **tables})
 
 
 def _bounds(mdp: MDP, epsilon: Scalar) -> dict[str, Scalar]:
@@ -64,45 +65,45 @@ def _bounds(mdp: MDP, epsilon: Scalar) -> dict[str, Scalar]:
 
 
 @means("tlearning.fixed-point", inputs={"X": TABLE, "Y": TABLE, "policy": Policy()})
-def fixed_point(mdp: MDP, X: Array, Y: Array, policy: Array) -> Iterator[Reading]:
+def fixed_point(mdp: MDP, X: Array, Y: Array, policy: Array) -> Iterator[Valuation]:
     """The backup contracts by γ. Its one fixed point bounds every policy's values, and a greedy policy attains it."""
     mdp = padded(mdp)
     fixed = _fixed_point(mdp)
     for table, chosen in ((X, policy), (fixed, greedy(mdp, fixed))):  # The second pair meets both premises.
         values = evaluate(mdp, chosen)
         tables = {"X": table, "BX": _swept(mdp, table), "BY": _swept(mdp, Y), "Q̃": fixed, "V": values.v}
-        yield Reading(_symbols(mdp, Y=Y, Q=values.q, **tables) | {"π": np.concatenate([chosen, chosen[:1]])}, tables)
+        yield Valuation(_symbols(mdp, Y=Y, Q=values.q, **tables) | {"π": np.concatenate([chosen, chosen[:1]])}, tables)
 
 
 @means("tlearning.locality-exact", inputs={"X": TABLE, "extra": NEAR})
-def locality_exact(mdp: MDP, X: Array, extra: Array) -> Iterator[Reading]:
+def locality_exact(mdp: MDP, X: Array, extra: Array) -> Iterator[Valuation]:
     """Locality sets that hold every possible successor, and any `extra` states, change no backup."""
     mdp = padded(mdp)
     yield _local(mdp, extra | (mdp.transitions > 0).any(1), X=X, **{"Q̃": _fixed_point(mdp)})
 
 
 @means("tlearning.locality-bound", rewards=(0, 1), inputs={"near": NEAR})
-def locality_bound(mdp: MDP, near: Array) -> Iterator[Reading]:
+def locality_bound(mdp: MDP, near: Array) -> Iterator[Valuation]:
     """Locality sets that drop at most ε of each row move Q by at most B(ε) ≤ ε/(1−γ)²."""
     mdp = padded(mdp)
-    reading = _local(mdp, near, **{"Q*": _fixed_point(mdp)})
+    valuation = _local(mdp, near, **{"Q*": _fixed_point(mdp)})
     bounds = _bounds(mdp, (mdp.transitions * (1 - near[:, None])).sum(-1).max())
-    yield Reading({**reading.symbols, **bounds}, {**reading.working, **bounds})
+    yield Valuation({**valuation.symbols, **bounds}, {**valuation.working, **bounds})
 
 
 @means("tlearning.switching", rewards=(0, 1), unavailable=False, inputs={"model": Perturbed("1/2")})
-def switching(mdp: MDP, model: MDP) -> Iterator[Reading]:
+def switching(mdp: MDP, model: MDP) -> Iterator[Valuation]:
     """A model within ε in total variation gives Q within B(ε) ≤ ε/(1−γ)², and a policy within 2B(ε)."""
     planned, learnt = _fixed_point(model), true_model(model)
     chosen = greedy(model, planned)
     rows = (table.reshape(-1, mdp.n_states + 1) for table in (true_model(mdp), learnt))
     bounds = _bounds(mdp, max(map(total_variation, *rows)))
     tables = {"Q*": _fixed_point(mdp), "Q̃": planned, "Q^τ": evaluate(mdp, chosen).q}
-    yield Reading(_symbols(mdp, T=learnt, τ=chosen.argmax(-1), **tables) | bounds, tables | bounds)
+    yield Valuation(_symbols(mdp, T=learnt, τ=chosen.argmax(-1), **tables) | bounds, tables | bounds)
 
 
 @means("tlearning.tracking", unavailable=False, inputs={"X": TABLE, "new_rewards": Rewards(), "k": Integer(0, 3)})
-def tracking(mdp: MDP, X: Array, new_rewards: Array, k: int) -> Iterator[Reading]:
+def tracking(mdp: MDP, X: Array, new_rewards: Array, k: int) -> Iterator[Valuation]:
     """After a change of reward, k sweeps leave an error of at most γ^k·(the old error + ‖ΔR‖/(1−γ))."""
     changed, sweeps = mdp.replace(rewards=new_rewards), [X]
     for _ in range(k):
@@ -110,7 +111,7 @@ def tracking(mdp: MDP, X: Array, new_rewards: Array, k: int) -> Iterator[Reading
     tables = {"Q1": _fixed_point(mdp), "Q2": _fixed_point(changed)}
     change = {"k": k, "Δ": abs(new_rewards - mdp.rewards).max()}
     symbols = {"R1": _by_successor(mdp), "R2": _by_successor(changed), "X": np.array(list(map(_with_end, sweeps)))}
-    yield Reading(_symbols(mdp, **tables) | symbols | change, tables | change | {"X after k sweeps": sweeps[-1]})
+    yield Valuation(_symbols(mdp, **tables) | symbols | change, tables | change | {"X after k sweeps": sweeps[-1]})
 
 
 def _first_row(mdp: MDP) -> Array:
@@ -123,7 +124,7 @@ def _first_row(mdp: MDP) -> Array:
     actions=1,
     inputs={"first": Distribution(), "beta": Number(), "L": Integer(1, 2)},
 )
-def model_fixed_point(mdp: MDP, first: Array, beta: Scalar, L: int) -> Iterator[Reading]:
+def model_fixed_point(mdp: MDP, first: Array, beta: Scalar, L: int) -> Iterator[Valuation]:
     """Blending L batches into the first row keeps it a distribution, and shrinks its mean error by β^L."""
     truth, first = _first_row(mdp), _with_end(first)
     runs = list(product(np.flatnonzero(truth), repeat=L * BATCH))
@@ -135,13 +136,13 @@ def model_fixed_point(mdp: MDP, first: Array, beta: Scalar, L: int) -> Iterator[
         TLearning().rule(models[t + 1, run], batches[t, run], beta)
     chances = np.array([prod(truth[z] for z in samples) for samples in runs])
     given = {"n": len(truth), "N": len(runs), "L": L, "β": beta, "P": truth, "w": chances}
-    yield Reading(given | {"T": batches, "T̃": models, "T̃0": first}, {"P": truth, "mean model": chances @ models[-1]})
+    yield Valuation(given | {"T": batches, "T̃": models, "T̃0": first}, {"P": truth, "mean model": chances @ models[-1]})
 
 
 @means("tlearning.model-update", states=(1, 3), conditions=("β is a weight",), inputs={"beta": Number()})
-def model_update(mdp: MDP, beta: Scalar) -> Iterator[Reading]:
+def model_update(mdp: MDP, beta: Scalar) -> Iterator[Valuation]:
     """T̃ ← βT̃ + (T̃ − T)(1 − β) leaves the first row at P when the model and the batch are P, as a limit must."""
     model = batch = truth = _first_row(mdp)
     printed = beta * model + (model - batch) * (1 - beta)
     symbols = {"n": len(truth), "β": beta, "P": truth, "T": batch, "T̃0": model, "T̃": printed}
-    yield Reading(symbols, {"P, with the end last": truth, "T̃ after one update": printed})
+    yield Valuation(symbols, {"P, with the end last": truth, "T̃ after one update": printed})

@@ -1,20 +1,22 @@
 """An entry of the ledger says what is claimed and expected. A finding is what one run made of its evidence."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
+from zlib import crc32
 
-from ..models import MDP
-from ..models.display import Displayed
-from .claims.claim import Claim
-from .claims.judging import Witness
-from .verdicts import Verdict
+import numpy as np
+
+from ...models import InputError, UserCodeError
+from ...models.display import Displayed
+from ..claims import Case, Claim, Witness
+from ..verdicts import Verdict
+from .meaning import Meaning
 
 if TYPE_CHECKING:
-    from ..proofs.kernel import Statement, Theorem
+    from ...proofs import Statement, Theorem
 
 
 class Kind(StrEnum):
@@ -25,13 +27,6 @@ class Kind(StrEnum):
     FALSE = "false as stated"  # It fails in the very setting that the paper describes.
 
 
-class Case(NamedTuple):
-    """What a claim is called with."""
-
-    mdp: MDP
-    inputs: Mapping[str, Any] = MappingProxyType({})
-
-
 class Evidence(ABC):
     """A way to reach a verdict."""
 
@@ -40,7 +35,7 @@ class Evidence(ABC):
 
     @abstractmethod
     def searchable(self, entry: "Entry") -> Claim:
-        """The claim that `search` and `replay` run."""
+        """The claim that it is about. An `InputError` if no single MDP bears on it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +50,23 @@ class Entry:
     note: str = ""
     kind: Kind | None = None
     repair: str | None = None  # The id of the nearest claim that stands.
+    topic_title: str = ""  # The heading that a paper's claim is listed under.
+    meaning: Callable[[], Meaning] | None = field(default=None, repr=False)  # Loads its sympy statement.
 
     @property
     def topic(self) -> str:
         """The id's prefix, or the user's file."""
         return self.id.partition(".")[0] if self.paper else self.id.rpartition(":")[0]
+
+    @property
+    def claim(self) -> Claim:
+        """What `search` and `replay` run. For a witnessed entry it is the opposite claim, which the example breaks."""
+        claim = self.evidence.searchable(self)
+        return replace(claim, name=self.id, has_id=True) if self.paper else claim
+
+    def rng(self, seed: int) -> np.random.Generator:
+        """Its own random numbers, so that its finding does not depend on what else is verified."""
+        return np.random.default_rng((seed, crc32(self.id.encode())))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,3 +92,14 @@ class Finding(Displayed):
 
 class Findings(tuple[Finding, ...], Displayed):
     """A tuple that a notebook shows as the table of verdicts."""
+
+
+def check(entry: Entry, seed: int = 0) -> Finding:
+    """A fault in a user's code is raised. One in the package's own leaves the paper's claim undecided."""
+    try:
+        return entry.evidence.check(entry, seed)
+    except (InputError, UserCodeError) as error:
+        if not entry.paper:
+            raise
+        cause = f": {error.__cause__!r}" if error.__cause__ else ""
+        return Finding(entry, Verdict.UNDECIDED, "the check could not run", f"The check could not run: {error}{cause}")

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ....models import MDP
-from ....proofs import FALSE_STATEMENTS, THEOREMS, Interpretation, LazyTheorem, Statement
-from ....proofs.evaluation import Relation
-from ....proofs.terms import Term
-from ...claims.claim import Claim, claim
-from ...claims.comparisons import TOLERANCE, Comparison, assume, excess
+from ...models import MDP
+from ..claims.comparisons import TOLERANCE, Comparison, assume, excess
+from ..claims.declaration import Claim, claim
+
+if TYPE_CHECKING:  # These load sympy, which most claims never need.
+    from ...proofs import LazyTheorem, Statement
+    from ...proofs.evaluation import Relation
+    from ...proofs.terms import Term
 
 ROUNDING = 1e-6  # In floats, a definition that fails by more than this share of its size is a fault.
 
@@ -22,43 +24,47 @@ class Disagreement(Exception):
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One interpretation of a statement on an MDP."""
+class Valuation:
+    """A value for each symbol of a statement, computed from one case."""
 
     symbols: Mapping[str, Any]  # By name: a number, an array or a function.
     working: Mapping[str, Any] = field(default_factory=dict)  # Shown beside a counterexample.
-    agrees: Sequence[tuple[Term, Any]] = ()  # Terms, with their values as other code computes them.
+    agrees: Sequence[tuple["Term", Any]] = ()  # Terms, with their values as other code computes them.
     samples: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # For each ∀ that has no limit.
 
 
 @dataclass(frozen=True, eq=False)
 class Meaning:
+    """What the symbols of a statement mean on an MDP. The statement is a theorem's, or one that is to be refuted."""
+
     name: str
-    readings: Callable[..., Iterable[Reading]]  # Of an MDP and the claim's inputs.
+    theorem: "LazyTheorem | None"
+    unproved: "Statement | None"
     conditions: tuple[str, ...]  # The hypotheses that a case may miss. All others are definitions.
     options: Mapping[str, Any]  # Of `claim`.
-
-    @property
-    def theorem(self) -> LazyTheorem | None:
-        return THEOREMS.get(self.name)
+    valuations: Callable[..., Iterable[Valuation]]  # Of an MDP and the claim's inputs.
 
     @cached_property
-    def statement(self) -> Statement:
+    def statement(self) -> "Statement":
         """For a theorem, the statement that the kernel returns: the first use runs the proof."""
-        return self.theorem.prove().statement if self.theorem else FALSE_STATEMENTS[self.name]
+        statement = self.theorem.prove().statement if self.theorem else self.unproved
+        assert statement, f"{self.name} has no statement"
+        return statement
 
     @cached_property
     def claim(self) -> Claim:
         def holds(mdp: MDP, **inputs: Any) -> list[Comparison]:
-            return [found for reading in self.readings(mdp, **inputs) for found in self._judged(mdp, reading)]
+            return [found for valuation in self.valuations(mdp, **inputs) for found in self._judged(mdp, valuation)]
 
-        holds.__doc__ = self.readings.__doc__
+        holds.__doc__ = self.valuations.__doc__
         return claim(holds, name=self.name, **self.options)
 
-    def _judged(self, mdp: MDP, reading: Reading) -> Iterator[Comparison]:
-        values = {name: _value(given) for name, given in reading.symbols.items()}
+    def _judged(self, mdp: MDP, valuation: Valuation) -> Iterator[Comparison]:
+        from ...proofs.evaluation import Interpretation
+
+        values = {name: _value(given) for name, given in valuation.symbols.items()}
         fine, coarse = (
-            Interpretation(values, tolerance=0 if mdp.is_exact else tolerance, samples=reading.samples)
+            Interpretation(values, tolerance=0 if mdp.is_exact else tolerance, samples=valuation.samples)
             for tolerance in (TOLERANCE, ROUNDING)
         )
         for name in self.conditions:
@@ -68,7 +74,7 @@ class Meaning:
                 broken = next(relation for relation in coarse.relations(hypothesis) if not relation.holds)
                 sides = f"{broken.lhs} {broken.relation} {broken.rhs}"
                 raise Disagreement(f"{self.name}: {name!r} needs {sides}, at {broken.indices}")
-        for term, computed in reading.agrees:
+        for term, computed in valuation.agrees:
             value = fine.value(term)
             if abs(value - computed) > (0 if mdp.is_exact else ROUNDING * (1 + abs(value))):
                 raise Disagreement(f"{self.name}: {term} is {value}, but the numeric code gives {computed}")
@@ -77,29 +83,7 @@ class Meaning:
             by_formula.setdefault(relation.formula, []).append(relation)
         for relations in by_formula.values():
             worst = max(relations, key=lambda x: (excess(x.relation, x.lhs, x.rhs), x.lhs != 0))
-            yield Comparison(worst.lhs, worst.relation, worst.rhs, {**reading.working, **_place(mdp, worst)})
-
-
-def means(
-    name: str, *, conditions: tuple[str, ...] = (), **options: Any
-) -> Callable[[Callable[..., Iterable[Reading]]], Meaning]:
-    """Decorate a function that yields readings. Its docstring describes the claim, and `options` are `claim`'s."""
-    return lambda readings: Meaning(name, readings, conditions, {"unavailable": True, "cases": 10_000} | options)
-
-
-def padded(mdp: MDP) -> MDP:
-    """The statements give every state m actions. One that is not available becomes a copy of one that is."""
-    if mdp.available.all():
-        return mdp
-    first = mdp.available.argmax(-1)[:, None]
-    pairs = np.arange(mdp.n_states)[:, None], np.where(mdp.available, np.arange(mdp.n_actions), first)
-    return MDP.from_storage(mdp.storage.map_arrays(lambda x: x[pairs]), mdp.gamma, mdp.start, names=mdp.names)
-
-
-def symbols_of(mdp: MDP) -> dict[str, Any]:
-    """For an MDP whose states offer every action."""
-    sizes = {"n": mdp.n_states, "m": mdp.n_actions}
-    return sizes | {"γ": mdp.gamma, "H": 1 / (1 - mdp.gamma), "P": mdp.transitions, "R": mdp.rewards, "μ": mdp.start}
+            yield Comparison(worst.lhs, worst.relation, worst.rhs, {**valuation.working, **_place(mdp, worst)})
 
 
 def _value(given: Any) -> Any:
@@ -109,6 +93,6 @@ def _value(given: Any) -> Any:
     return given.item() if isinstance(given, np.ndarray | np.generic) else given
 
 
-def _place(mdp: MDP, relation: Relation) -> dict[str, Any]:
+def _place(mdp: MDP, relation: "Relation") -> dict[str, Any]:
     names = {"s": (*mdp.states, *mdp.terminals), "a": mdp.actions}
     return {f"at {index}": names[index][at] if index in names else at for index, at in relation.indices.items()}

@@ -9,60 +9,60 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ...models import MDP, Rational, Softmax, linear_solve
-from ...models.arithmetic.rational import noted
-from .constants import WHOLE_ARRAYS, Reading
-from .obstacles import Advice, Origin, Rounded
+from ....models import MDP, Array, Rational, Softmax, linear_solve
+from ....models.arithmetic.rational import noted
+from .constants import WHOLE_ARRAYS, ExactValueOf
+from .obstacles import Advice, FloatFound, FloatMessage
 
-PLAIN = frozenset({Rational, int, bool, str, type(None), np.bool_, np.int64, range, slice})  # They hold no float.
+FLOAT_FREE = frozenset({Rational, int, bool, str, type(None), np.bool_, np.int64, range, slice})  # They hold no float.
 # These give a truth value, a count or their own argument, so their results do not show that floats were needed.
 _NEED_FLOATS = {"isclose", "allclose", "matrix_rank", "nan_to_num"}
 _AVERAGES = {"mean", "average", "median", "var", "divide", "linear_solve"}  # Given whole numbers, they turn to floats.
 _ADVICE = {"solve": Advice.LINEAR, "inv": Advice.LINEAR, "isclose": Advice.CLOSE, "allclose": Advice.CLOSE}
-COMPUTED = Origin("it computes with {}")
+COMPUTED = FloatMessage("it computes with {}")
 
 
-def refuse(x: Any, what: Origin) -> NoReturn:
+def refuse(x: object, message: FloatMessage) -> NoReturn:
     shown = f"the float {x}" if isinstance(x, float | np.floating) else "floats"
-    raise noted(Rounded(what.words.replace("{}", shown), what.advice))
+    raise noted(FloatFound(message.words.replace("{}", shown), message.advice))
 
 
-def without_floats(x: Any, what: Origin = COMPUTED, typed: Reading = lambda x: None) -> Any:
+def without_floats(x: Any, message: FloatMessage = COMPUTED, typed: ExactValueOf = lambda x: None) -> Any:
     """x, with each float replaced by the number that was typed for it. ∞ and NaN stay, as they are not rounded."""
-    if type(x) in PLAIN:
+    if type(x) in FLOAT_FREE:
         return x
     if isinstance(x, float | np.floating):
         if not math.isfinite(x):
             return x
-        return refuse(x, what) if (number := typed(float(x))) is None else number
+        return refuse(x, message) if (number := typed(float(x))) is None else number
     if isinstance(x, np.ndarray):
-        if x.dtype.kind in "fc" or (x.dtype == object and not PLAIN.issuperset(map(type, np.asarray(x).flat))):
+        if x.dtype.kind in "fc" or (x.dtype == object and not FLOAT_FREE.issuperset(map(type, np.asarray(x).flat))):
             entries = np.asarray(x).ravel().tolist()
-            if (exact := without_floats(entries, what, typed)) is not entries:
+            if (exact := without_floats(entries, message, typed)) is not entries:
                 x = x.astype(object)
                 np.asarray(x).flat[:] = exact
     elif isinstance(x, list | tuple | set | frozenset):
-        parts = [without_floats(part, what, typed) for part in x]
+        parts = [without_floats(part, message, typed) for part in x]
         if any(new is not old for new, old in zip(parts, x)):
             return getattr(x, "_make", type(x))(parts)
     elif isinstance(x, dict):
         items = list(x.items())
-        return x if (exact := without_floats(items, what, typed)) is items else dict(exact)
+        return x if (exact := without_floats(items, message, typed)) is items else dict(exact)
     elif isinstance(x, Softmax):
         # A θ of whole numbers is stored in floats, and only says which logits are equal.
         given = [None if part is None or _is_whole(part) else part for part in (x.theta, x.features, x.prior)]
-        if (exact := without_floats(given, what, typed)) is not given:
+        if (exact := without_floats(given, message, typed)) is not given:
             return Softmax(*(old if new is None else new for new, old in zip(exact, (x.theta, x.features, x.prior))))
     elif (isinstance(x, MDP) and not x.is_exact) or isinstance(x, complex | np.inexact | Decimal) or _is_foreign(x):
-        refuse(x, what)
+        refuse(x, message)
     return x
 
 
-def _is_whole(x: Any) -> bool:
+def _is_whole(x: Array) -> bool:
     return x.dtype.kind == "f" and not (x % 1).any()
 
 
-def _is_foreign(x: Any) -> bool:
+def _is_foreign(x: object) -> bool:
     """An array of another library, such as a torch tensor."""
     return hasattr(type(x), "__array__") and not isinstance(x, np.generic)
 
@@ -87,10 +87,10 @@ class ByZero:
     def __init__(self, is_nan: bool) -> None:
         self.is_nan = is_nan  # For 0/0. Otherwise floats give ±∞, which later steps may turn into any number.
 
-    def _same(self, other: Any = None) -> Any:
+    def _same(self, other: object = None) -> Any:
         return NotImplemented if isinstance(other, np.ndarray) else self
 
-    def fail(self, other: Any = None) -> NoReturn:
+    def fail(self, other: object = None) -> NoReturn:
         raise noted(ZeroDivisionError("a division by zero"))
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __pow__ = _same
@@ -124,7 +124,7 @@ def power(x: Any, y: Any) -> Any:
     return result.astype(int) if (abs(result) < 2**63).all() else result
 
 
-def _is_float_type(x: Any) -> bool:
+def _is_float_type(x: object) -> bool:
     return x is float or x is np.float64
 
 
@@ -136,7 +136,7 @@ def call_library(function: Callable[..., Any], /, *arguments: Any, **named: Any)
     wants_floats = False
     if isinstance(owner, np.ndarray | np.generic) or function is linear_solve or _is_numpys(function):
         if name in _NEED_FLOATS:
-            refuse(None, _origin(name, "needs"))
+            refuse(None, _message(name, "needs"))
         if name in _AVERAGES and isinstance(owner, np.ndarray):
             function = getattr(rational(owner), name)
         elif name in _AVERAGES and arguments:
@@ -148,21 +148,21 @@ def call_library(function: Callable[..., Any], /, *arguments: Any, **named: Any)
         result = (np.zeros if function is np.empty else function)(*arguments, **named)
     except (TypeError, AttributeError, ZeroDivisionError) as error:  # How libraries turn a rational down.
         if isinstance(error, TypeError) and "ufunc" in str(error):  # NumPy has no loop for objects.
-            refuse(None, _origin(name, "needs"))
+            refuse(None, _message(name, "needs"))
         noted(error)
         raise
     if name in WHOLE_ARRAYS and _is_numpys(function) and getattr(result, "dtype", None) == np.float64:
         return rational(result.astype(int))
-    if type(result) in PLAIN:
+    if type(result) in FLOAT_FREE:
         return result
     if wants_floats or (type(result) is np.ndarray and result.dtype == object and int in map(type, result.flat)):
         result = rational(result)  # Where floats would be, as the zeros of np.zeros_like are.
-    return without_floats(result, _origin(name, "gives"))
+    return without_floats(result, _message(name, "gives"))
 
 
 @cache
-def _origin(name: str, verb: str) -> Origin:
-    return Origin(f"{name} {verb} {{}}", _ADVICE.get(name, Advice.FLOATS))
+def _message(name: str, verb: str) -> FloatMessage:
+    return FloatMessage(f"{name} {verb} {{}}", _ADVICE.get(name, Advice.FLOATS))
 
 
 def _is_numpys(function: Any) -> bool:

@@ -6,15 +6,13 @@ policy, then it was false only by rounding.
 
 import ast
 import operator
-from functools import lru_cache
-from types import CodeType
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .comparisons import TOLERANCE
-from .rewriting import CallRewriter, hook, recompiled, with_hooks
-from .sources import definition, is_users
+from ..comparisons import TOLERANCE
+from .rewriting import CallRewriter, hook, with_hooks
 
 _ORDERS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq"}
 
@@ -22,25 +20,17 @@ _ORDERS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq
 class _Rewriter(CallRewriter):
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
-        names = [_ORDERS.get(type(op)) for op in node.ops]
-        return (
-            hook("compare", node, " ".join(filter(None, names)), node.left, *node.comparators) if all(names) else node
-        )
+        names = [_ORDERS.get(type(op), "") for op in node.ops]
+        return hook("compare", node, " ".join(names), node.left, *node.comparators) if all(names) else node
 
     def visit_While(self, node: ast.While) -> ast.stmt:
         """It is left as it is, since with other comparisons it might never end."""
         return node
 
 
-@lru_cache(maxsize=256)
-def _forgiving_code(code: CodeType) -> CodeType:
-    found = definition(code)
-    return recompiled(code, *found, _Rewriter()) if found else code
-
-
-def forgiving(function: Any) -> Any:
-    """The same goes for the user's functions that it calls."""
-    return with_hooks(function, _forgiving_code(function.__code__), _Hooks) if is_users(function) else function
+def forgiving(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function with near ties counted as true, in it and in the user's functions that it calls."""
+    return with_hooks(function, _Rewriter, _Hooks)
 
 
 def _compared(name: str, x: Any, y: Any) -> Any:

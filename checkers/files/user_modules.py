@@ -1,12 +1,16 @@
-"""Loading a user's Python file, and one name from it."""
+"""Loading a user's Python file, and the functions or claims in it."""
 
+import os
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 from zlib import crc32
 
-from ..models.errors import InputError, UserCodeError, unknown
+from ...models.errors import InputError, UserCodeError, unknown
+from ..claims import Claim
 
 
 def is_user_target(target: str) -> bool:
@@ -43,7 +47,7 @@ def load_module(path: Path) -> ModuleType:
     return module
 
 
-def load_function(target: str) -> Any:
+def load_function(target: str) -> Callable[..., Any]:
     """The callable that FILE.py:NAME names."""
     path, name = split_target(target)
     module = load_module(path)
@@ -53,3 +57,28 @@ def load_function(target: str) -> Any:
             raise InputError(f"name one function, as in {path}:{own[-1] if own else 'NAME'}")
         raise InputError(f"{path}: {unknown('function', name, own)}")
     return found
+
+
+def claims_in(target: str) -> dict[str, Claim]:
+    """The claims that FILE.py defines, or the one that FILE.py:NAME names, each under its FILE.py:NAME."""
+    path, name = split_target(target)
+    module = load_module(path)
+    claims = {key: value for key, value in vars(module).items() if isinstance(value, Claim)}
+    if name and name not in claims:
+        if callable(vars(module).get(name)):
+            raise InputError(f"{path}: {name} is not a claim. Put @claim above it")
+        raise InputError(f"{path}: {unknown('claim', name, claims)}")
+    if not claims:
+        raise InputError(f"{path} defines no claim. Put @claim above a function")
+    return {f"{path}:{key}": value for key, value in claims.items() if name in ("", key)}
+
+
+def target_of(claim: Claim, folder: Path) -> str:
+    """How a file in `folder` refers to the claim."""
+    if claim.has_id:
+        return claim.name
+    names = [name for name, value in claim.function.__globals__.items() if value is claim]
+    file = Path(claim.function.__code__.co_filename).absolute()
+    with suppress(ValueError):  # On Windows no relative path leads to another drive.
+        file = Path(os.path.relpath(file, folder.resolve()))
+    return f"{file.as_posix()}:{names[0] if names else claim.name}"

@@ -4,27 +4,35 @@
     a / b     →  exact.divide(a, b)            x     →  exact.local(x), or exact.outer(x, "x") if it is not a local
     a ** b    →  exact.power(a, b)             a.b   →  exact.attribute(a, "b")
 
-`exact_run.Hooks` has these methods. Lines keep their numbers, so a traceback shows the user's own text.
+`copies.Hooks` has these methods. Lines keep their numbers, so a traceback shows the user's own text.
 """
 
 import ast
 import math
+from collections.abc import Callable
 from copy import deepcopy
+from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from .sources import Function, Source, codes_in
+from .sources import FunctionNode, Source, codes_in, definition, is_users
 
 HOOKS = "__exact__"  # The free variable through which the rewritten code reaches them.
 
 
 def hook(name: str, place: ast.AST, *arguments: Any) -> ast.expr:
+    """A call of that hook, on the line of `place`. An argument that is not an expression becomes a constant."""
     given = [x if isinstance(x, ast.expr) else ast.Constant(x) for x in arguments]
     return ast.copy_location(ast.Call(ast.Attribute(ast.Name(HOOKS, ast.Load()), name, ast.Load()), given, []), place)
 
 
 class CallRewriter(ast.NodeTransformer):
-    """Through `callee`, a rewriting follows the calls into the user's other functions."""
+    """The hook `callee` follows each call into the user's other functions, and `turn` counts the turns of a `while`."""
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        self.generic_visit(node)
+        node.test = hook("turn", node.test, node.test)
+        return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
@@ -62,11 +70,6 @@ class _Rewriter(CallRewriter):
             node.value = hook("rational", node, node.value)
         return node
 
-    def visit_While(self, node: ast.While) -> ast.stmt:
-        self.generic_visit(node)
-        node.test = hook("step", node.test, node.test)
-        return node
-
     def visit_MatchValue(self, node: ast.AST) -> ast.AST:
         """A pattern cannot hold a call."""
         return node
@@ -74,14 +77,14 @@ class _Rewriter(CallRewriter):
     visit_MatchClass = visit_MatchMapping = visit_MatchValue
 
 
-def rewritten(code: CodeType, source: Source, definition: Function) -> CodeType:
+def rewritten(code: CodeType, source: Source, node: FunctionNode) -> CodeType:
     outer = {*code.co_freevars, *(name for inner in codes_in(code) for name in inner.co_names)}
-    return recompiled(code, source, definition, _Rewriter(source, outer))
+    return recompiled(code, source, node, _Rewriter(source, outer))
 
 
-def recompiled(code: CodeType, source: Source, definition: Function, rewriter: ast.NodeTransformer) -> CodeType:
+def recompiled(code: CodeType, source: Source, node: FunctionNode, rewriter: ast.NodeTransformer) -> CodeType:
     """The function's code as the rewriter leaves it, with `HOOKS` as one more free variable."""
-    function = rewriter.visit(deepcopy(definition))
+    function = rewriter.visit(deepcopy(node))
     if isinstance(function, ast.FunctionDef):  # Its own name must still mean what it did.
         function.name, function.decorator_list = "_", []
         vars(function)["type_params"] = []
@@ -93,10 +96,19 @@ def recompiled(code: CodeType, source: Source, definition: Function, rewriter: a
     return result.replace(co_name=code.co_name)
 
 
-def with_hooks(function: FunctionType, code: CodeType, hooks: object) -> FunctionType:
-    """The function with recompiled code. It shares the original's globals and enclosed variables."""
+@lru_cache(maxsize=512)
+def _hooked_code(code: CodeType, rewriter: Callable[[], CallRewriter]) -> CodeType:
+    found = definition(code)
+    return recompiled(code, *found, rewriter()) if found else code
+
+
+def with_hooks(function: Callable[..., Any], rewriter: Callable[[], CallRewriter], hooks: object) -> Callable[..., Any]:
+    """A user's function, rewritten if it has source text. It shares the original's globals and enclosed variables."""
+    if not is_users(function):
+        return function
+    code = _hooked_code(function.__code__, rewriter)
     cells = {HOOKS: CellType(hooks)} | dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
     closure = tuple(cells[name] for name in code.co_freevars)
-    twin = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
-    twin.__kwdefaults__ = function.__kwdefaults__
-    return twin
+    copy = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy

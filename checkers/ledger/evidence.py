@@ -1,29 +1,28 @@
-"""Exact evidence: a proof whose statement is also evaluated, and a stored case that is judged afresh."""
+"""Three kinds of evidence: a search, a stored case that is judged afresh, and a proof. `trials` has the fourth."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
-from zlib import crc32
 
 import numpy as np
 
 from ...models import MDP, InputError, Rational, UserCodeError, exact, from_rows
-from ...proofs.errors import ProofError, Undecided
-from ..claims.claim import Claim
-from ..claims.comparisons import NEGATED
+from ...proofs import ProofError, Undecided
+from ..claims.declaration import Claim
+from ..claims.domain import Case
+from ..claims.inputs import Bound
 from ..claims.judging import Witness, arguments, judge
-from ..findings import Case, Entry, Evidence, Finding
+from ..searching.search import run_search
+from ..searching.wording import outcome, remarks
 from ..verdicts import Verdict
+from .entries import Entry, Evidence, Finding
+from .meaning import Meaning
 
-if TYPE_CHECKING:
-    from .meanings import Meaning
-
-CASES = 30  # On which a proved statement is evaluated,
-DRAWS = 3_000  # out of at most this many.
+CASES = 30  # On which a proved statement is evaluated. A symbol with a wrong meaning fails on most cases.
+DRAWS = 3_000  # The most that are drawn to find them: enough if one in a hundred meets the hypotheses.
 GRIDS = (2, 4, 6, 12)  # Their numbers are multiples of 1/grid.
 
 
-def task(gamma: Any, **states: Mapping[str, tuple[Any, Any]]) -> MDP:
+def task(gamma: Bound, **states: Mapping[str, tuple[Bound, str | Mapping[str, Bound]]]) -> MDP:
     """Each state maps an action to (reward, successor) or (reward, {successor: chance}). The first is the start."""
     rows = [
         (state, action, successor, chance, reward)
@@ -34,29 +33,22 @@ def task(gamma: Any, **states: Mapping[str, tuple[Any, Any]]) -> MDP:
     return from_rows(rows, gamma)
 
 
-def generator(entry: Entry, seed: int) -> np.random.Generator:
-    return np.random.default_rng((seed, crc32(entry.id.encode())))
-
-
-def meaning_of(entry: Entry) -> "Meaning":
-    """The entry's sympy statement, and what it says of an MDP. Only now is sympy loaded."""
-    from .meanings import MEANINGS
-
-    return MEANINGS[entry.id]
+def _meaning_of(entry: Entry) -> Meaning:
+    assert entry.meaning, f"{entry.id} has no sympy statement"
+    return entry.meaning()
 
 
 def random_cases(claim: Claim, rng: np.random.Generator) -> Iterator[Case]:
     """Cases of the claim's domain, with small fractions."""
     domain = claim.domain
     for _ in range(DRAWS):
-        size = (int(rng.integers(low, high + 1)) for low, high in (domain.states, domain.actions))
-        drawn, grid = domain.draw(rng, 1, *size), int(rng.choice(GRIDS))
-        case = Case(*arguments(claim, {name: x.rounded(drawn[name][0], grid) for name, x in domain.spaces.items()}))
+        drawn, grid = domain.draw(rng, 1, *domain.draw_size(rng)), int(rng.choice(GRIDS))
+        case = arguments(claim, {name: x.rounded(drawn[name][0], grid) for name, x in domain.spaces.items()})
         if not domain.objection(*case):
             yield case
 
 
-def judged(claim: Claim, stored: Case) -> Witness:
+def _judged(claim: Claim, stored: Case) -> Witness:
     """A stored input may be a function of the MDP. Text and lists become rationals."""
     mdp = stored.mdp
     inputs = {
@@ -72,7 +64,25 @@ def judged(claim: Claim, stored: Case) -> Witness:
 
 
 def _sides(witness: Witness) -> str:
-    return f"{witness.lhs} {NEGATED[witness.relation] if witness.breaks else witness.relation} {witness.rhs}"
+    return f"{witness.lhs} {witness.actual_relation} {witness.rhs}"
+
+
+@dataclass(frozen=True, eq=False)
+class Searched(Evidence):
+    """A search finds no counterexample. Only exact ones count, so a true claim raises no alarm under any seed."""
+
+    claim: Claim
+    cases: int | None = None  # In place of the claim's own number.
+
+    def searchable(self, entry: Entry) -> Claim:
+        return replace(self.claim, cases=self.cases) if self.cases else self.claim
+
+    def check(self, entry: Entry, seed: int) -> Finding:
+        result = run_search(entry.claim, seed)
+        if result.interrupted:
+            raise KeyboardInterrupt
+        summary, _, sentence = outcome(result)
+        return Finding(entry, result.verdict, summary, sentence, result.valid, result.witness, remarks=remarks(result))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,46 +93,46 @@ class Example(Evidence):
     """
 
     case: Case
-    sides: tuple[Any, Any]
+    sides: tuple[Bound, Bound]
     why: str  # What the computation shows, and how that settles the statement.
     claim: Claim | None = None  # By default, the meaning of the entry's sympy statement.
     opposite: bool = False
 
     def searchable(self, entry: Entry) -> Claim:
-        return replace(self.claim or meaning_of(entry).claim, opposite=self.opposite)
+        return replace(self.claim or _meaning_of(entry).claim, opposite=self.opposite)
 
     def check(self, entry: Entry, seed: int) -> Finding:
-        witness = judged(self.searchable(entry), self.case)
+        witness = _judged(entry.claim, self.case)
         if not witness.breaks or (witness.lhs, witness.rhs) != tuple(map(Rational, self.sides)):
             evidence = "The stored case should give the sides {} and {}, but gives".format(*self.sides)
             summary = "the stored case has changed"
             return Finding(entry, Verdict.UNDECIDED, summary, f"{evidence} {_sides(witness)}.", 1, witness)
         verdict = Verdict.WITNESSED if self.opposite else Verdict.REFUTED
         summary = f"{entry.kind or 'exact example'}: {_sides(witness)}"
-        formal = None if self.claim else meaning_of(entry).statement
+        formal = None if self.claim else _meaning_of(entry).statement
         return Finding(entry, verdict, summary, self.why, 1, witness, formal=formal)
 
 
 @dataclass(frozen=True, eq=False)
-class Proof(Evidence):
+class KernelProof(Evidence):
     """The kernel proves the statement, and what it returns holds on random MDPs that meet its hypotheses."""
 
     attained: Case | None = None  # Where the bound is an equality.
 
     def searchable(self, entry: Entry) -> Claim:
-        return meaning_of(entry).claim
+        return _meaning_of(entry).claim
 
     def check(self, entry: Entry, seed: int) -> Finding:
-        meaning = meaning_of(entry)
+        meaning = _meaning_of(entry)
         assert meaning.theorem is not None
         try:
             theorem = meaning.theorem.prove()
         except ProofError as error:
             summary = "the solver gave up" if isinstance(error, Undecided) else "the proof failed"
             return Finding(entry, Verdict.UNDECIDED, summary, f"The kernel made no theorem: {error}")
-        if failure := _evaluated(entry, meaning.claim, generator(entry, seed)):
+        if failure := _evaluated(entry, entry.rng(seed)):
             return replace(failure, theorem=theorem, formal=theorem.statement)
-        attained = judged(meaning.claim, self.attained) if self.attained else None
+        attained = _judged(entry.claim, self.attained) if self.attained else None
         if attained and not attained.lhs == attained.rhs != 0:
             raise InputError(f"the bound should be attained in the stored case, which gives {_sides(attained)}")
         evidence = (
@@ -148,9 +158,9 @@ def _first_cause(error: BaseException) -> BaseException:
     return _first_cause(error.__context__) if error.__context__ else error
 
 
-def _evaluated(entry: Entry, claim: Claim, rng: np.random.Generator) -> Finding | None:
+def _evaluated(entry: Entry, rng: np.random.Generator) -> Finding | None:
     """What goes wrong, if the claim does not hold exactly on CASES random cases."""
-    count = 0
+    claim, count = entry.claim, 0
     for case in random_cases(claim, rng):
         try:
             witness = judge(claim, *case)

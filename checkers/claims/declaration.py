@@ -7,42 +7,27 @@ from typing import Any, overload
 
 from ...models import InputError
 from ...models.errors import unknown
-from . import sources
 from .domain import GAMMA, REWARDS, STARTS, Domain
-from .inputs import Input, Policy, bounds
+from .exact.sources import UserFunction, texts_of
+from .inputs import Input, Policy, Range, bounds
 
-DEFAULT_CASES = {False: 40_000, True: 2_000_000}  # By whether the claim is batched.
-MAX_STATES, MAX_ACTIONS = 200, 50  # Of the MDPs that a search draws.
+DEFAULT_CASES = {False: 40_000, True: 2_000_000}  # By whether the claim is batched. Each takes a few seconds.
+MAX_STATES, MAX_ACTIONS = 200, 50  # Of the MDPs that a search draws. One that large has 2,000,000 probabilities.
 
 
 @dataclass(frozen=True, eq=False)
-class Claim:
+class Claim(UserFunction):
     name: str
     function: Callable[..., Any]
     domain: Domain
     batched: bool
     cases: int  # How many a search tries by default.
     opposite: bool = False  # Whether it denies that something can happen, so that a counterexample is a witness to it.
+    has_id: bool = False  # Whether `name` alone finds it again, as for a paper's claim. A user's is found by its file.
 
     @property
     def description(self) -> str:
         return inspect.getdoc(self.function) or ""
-
-    @property
-    def is_from_the_papers(self) -> bool:
-        """Then its name is its id."""
-        return self.function.__module__.startswith("mdpcheck.checkers.papers")
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self.function(*arguments, **named)
-
-    def __getstate__(self) -> tuple[dict[str, Any], sources.Known]:
-        """A worker must judge a case as this process does, so it gets the same source text."""
-        return vars(self), sources.for_workers()
-
-    def __setstate__(self, state: tuple[dict[str, Any], sources.Known]) -> None:
-        vars(self).update(state[0])
-        sources.adopt(state[1])
 
 
 @overload
@@ -71,10 +56,10 @@ def claim(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
 def _declare(
     function: Callable[..., Any],
     *,
-    states: Any = (1, 4),
-    actions: Any = (2, 3),
-    gamma: Any = None,
-    rewards: Any = None,
+    states: Range = (1, 4),
+    actions: Range = (2, 3),
+    gamma: Range | None = None,
+    rewards: Range | None = None,
     families: str | Iterable[str] = (),
     start: str = "any",
     unavailable: bool = False,
@@ -101,13 +86,13 @@ def _declare(
     )
     _ = domain.kinds  # Refuses an unknown family now, not in the middle of a search.
     if inspect.isfunction(function):
-        sources.texts_of(function.__code__.co_filename)  # Now, in case the file is edited later.
+        texts_of(function.__code__.co_filename)  # Now, in case the file is edited later.
     return Claim(
         name or function.__name__, function, domain, batched, DEFAULT_CASES[batched] if cases is None else cases
     )
 
 
-def _sizes(name: str, given: Any, most: int) -> tuple[int, int]:
+def _sizes(name: str, given: Range, most: int) -> tuple[int, int]:
     low, high = bounds(name, given)
     if not 1 <= low <= high <= most or max(low.denominator, high.denominator) > 1:
         raise InputError(f"{name} must be whole numbers from 1 to {most}; got {given!r}")

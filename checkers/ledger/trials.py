@@ -19,13 +19,12 @@ import numpy as np
 
 from ...models import MDP, Array, InputError, solve
 from ...models.agents import Agent, Diverged, Training
-from ..claims.claim import Claim
-from ..findings import Entry, Evidence, Finding
+from ..claims import Claim
 from ..verdicts import Verdict
-from .evidence import generator
+from .entries import Entry, Evidence, Finding
 
-FAILURE_RATE, FALSE_ALARM = 0.01, 1e-9
-STATES, ACTIONS, GAPS = 3, 2, (0.25, 0.5)
+FAILURE_RATE, FALSE_ALARM = 0.01, 1e-9  # So that a true claim passes under any seed that anyone will try.
+STATES, ACTIONS, GAPS = 3, 2, (0.25, 0.5)  # Small MDPs with clear gaps, so that a run takes milliseconds.
 
 
 def allowed_failures(runs: int) -> int:
@@ -69,11 +68,11 @@ class Population:
 
 class Goal(NamedTuple):
     words: str  # Completes "A run succeeds if".
-    error: Callable[[Training, Array], Any]  # Of a finished run, given the planted Q*.
+    error: Callable[[Training, Array], float]  # Of a finished run, given the planted Q*.
     tolerance: float
 
 
-def _chance_of_a_mistake(run: Training, q: Array) -> Any:
+def _chance_of_a_mistake(run: Training, q: Array) -> float:
     return run.policy[0][q < q.max(-1, keepdims=True)].max()
 
 
@@ -110,7 +109,7 @@ class Trial(Evidence):
         tasks = islice(self.population.draw(rng), self.runs)
         return np.array([self._error(mdp, q, int(rng.integers(2**63))) for mdp, q in tasks])
 
-    def _error(self, mdp: MDP, q: Array, seed: int) -> Any:
+    def _error(self, mdp: MDP, q: Array, seed: int) -> float:
         target = q == q.max(-1, keepdims=True)
         options: Any = {"steps": self.cut_off, "refresh": self.refresh, "judged": self.judged}
         run = Training(self.agent, mdp, self.feedback, seed=seed, target=target, **options)
@@ -125,7 +124,7 @@ class Trial(Evidence):
             return np.inf
 
     def check(self, entry: Entry, seed: int) -> Finding:
-        successes = int(np.count_nonzero(self.errors(generator(entry, seed)) <= self.goal.tolerance))
+        successes = int(np.count_nonzero(self.errors(entry.rng(seed)) <= self.goal.tolerance))
         needed = self.runs - allowed_failures(self.runs)
         refreshed = (
             f" The advantage is recomputed every {self.refresh:,} steps." if self.feedback == "advantage" else ""

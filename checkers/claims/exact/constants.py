@@ -9,19 +9,21 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ...models import Inexact, Rational
-from .sources import Function, Source, file_of, is_library, parsed, texts_of
+from ....models import Inexact, Rational
+from .sources import FunctionNode, Source, file_of, is_library, parsed, texts_of
 
-Pairs: TypeAlias = set[tuple[Any, Rational]]  # Numbers, each as floats compute it and as it is exactly.
-Reading: TypeAlias = Callable[[float], Rational | None]  # The exact value of a float, if it was typed.
+Candidates: TypeAlias = set[tuple[Any, Rational]]  # Numbers, each as floats compute it and as it is exactly.
+ExactValueOf: TypeAlias = Callable[[float], Rational | None]  # The exact value of a float, if it was typed.
 
 WHOLE_ARRAYS = {"zeros", "ones", "empty", "eye", "identity", "tri"}  # NumPy's constructors that cannot round.
+# Calls whose result holds only the numbers in their arguments. A class, whose name is capitalised, counts as one too.
 _HOLDERS = {"array", "asarray", "diag", "full", "float", "list", "tuple", "dict", "zip", "partial", "at"}
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -31,7 +33,7 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Pow: operator.pow,
 }
 MAX_DEPTH = 40  # Of a trace. It ends one that goes in a circle, as x = x / 2 does.
-MAX_PAIRS = 10_000
+MAX_PAIRS = 10_000  # From one operation on two sets of candidates. Beyond it, the number counts as computed.
 ATTRIBUTE = None  # The scope of fields and keyword arguments, which are matched by name alone.
 
 
@@ -76,7 +78,7 @@ class Constants:
         path = [node, *self.source.around(node)]
         for inner, outer in pairwise(path):
             in_heading = isinstance(inner, ast.arguments) or inner in getattr(outer, "decorator_list", ())
-            if isinstance(outer, ast.Module | Function) and not in_heading:
+            if isinstance(outer, ast.Module | FunctionNode) and not in_heading:
                 yield outer
 
     def _bind(self, target: ast.AST, value: ast.AST) -> None:
@@ -94,7 +96,7 @@ class Constants:
                 for k, part in enumerate(parts):
                     self._bind(part, values[k] if len(values) == len(parts) else value)
 
-    def _bind_parameters(self, function: Function) -> None:
+    def _bind_parameters(self, function: FunctionNode) -> None:
         """A parameter holds its default, or what a call in this file passes for it."""
         name, owner = getattr(function, "name", ""), self.source.parents[function]
         positional = [parameter.arg for parameter in function.args.posonlyargs + function.args.args]
@@ -114,17 +116,17 @@ class Constants:
         keys = [(scope, name) for scope in (self._scopes(place) if place else [ATTRIBUTE])]
         return next((self.bound[key] for key in keys if key in self.bound), [])
 
-    def _union(self, nodes: Iterable[ast.AST], depth: int) -> Pairs:
-        return {pair for node in nodes for pair in self.pairs(node, depth + 1)}
+    def _union(self, nodes: Iterable[ast.AST], depth: int) -> Candidates:
+        return {pair for node in nodes for pair in self.candidates(node, depth + 1)}
 
-    def named(self, name: str, place: ast.AST | None, depth: int = 0) -> Pairs:
+    def named(self, name: str, place: ast.AST | None, depth: int = 0) -> Candidates:
         """What a variable that is read at `place` may hold. With no place, what a field of that name may hold."""
         if bindings := self._bindings(name, place):
             return self._union(bindings, depth)
         modules = filter(None, map(self._imported, self._bindings("*", place)))
-        return {pair for module in modules for pair in module.at_top(name, depth + 1)}
+        return {pair for module in modules for pair in module.of_global(name, depth + 1)}
 
-    def at_top(self, name: str, depth: int = 0) -> Pairs:
+    def of_global(self, name: str, depth: int = 0) -> Candidates:
         return self.named(name, self.source.tree.body[0], depth) if self.source.tree.body else set()
 
     def _imported(self, alias: Any) -> "Constants | None":
@@ -136,7 +138,7 @@ class Constants:
         folder = Path(self.source.file).parents[statement.level - 1]
         return _of_file(f"{folder.joinpath(*(statement.module or '__init__').split('.'))}.py")
 
-    def pairs(self, node: ast.AST, depth: int = 0) -> Pairs:
+    def candidates(self, node: ast.AST, depth: int = 0) -> Candidates:
         """Every number that the expression may be or contain."""
         match node if depth < MAX_DEPTH else None:
             case ast.Constant(float(value)) as number:
@@ -146,7 +148,7 @@ class Constants:
             case ast.Name(name):
                 return self.named(name, node, depth)
             case ast.alias(name) if module := self._imported(node):
-                return module.at_top(name, depth + 1)
+                return module.of_global(name, depth + 1)
             case ast.Attribute(_, "inf" | "nan") | ast.Lambda():
                 return set()
             case ast.Attribute(owner, name):
@@ -154,15 +156,15 @@ class Constants:
                 if not imports:
                     return self.named(name, None, depth)
                 if module := self._imported(imports[0]):
-                    return module.at_top(name, depth + 1)
+                    return module.of_global(name, depth + 1)
             case ast.Tuple(parts) | ast.List(parts) | ast.Set(parts) | ast.Dict(_, parts):
                 return self._union(parts, depth)
             case ast.Subscript(part) | ast.ListComp(part) | ast.BinOp(ast.List() as part, ast.Mult()):
-                return self.pairs(part, depth + 1)
+                return self.candidates(part, depth + 1)
             case ast.UnaryOp(ast.USub(), part):
-                return {(-near, -exact) for near, exact in self.pairs(part, depth + 1)}
+                return {(-near, -exact) for near, exact in self.candidates(part, depth + 1)}
             case ast.BinOp(left, op, right) if apply := _OPERATORS.get(type(op)):
-                lefts, rights = self.pairs(left, depth + 1), self.pairs(right, depth + 1)
+                lefts, rights = self.candidates(left, depth + 1), self.candidates(right, depth + 1)
                 if lefts and rights and len(lefts) * len(rights) <= MAX_PAIRS:
                     return {(apply(a, b), apply(x, y)) for (a, x), (b, y) in product(lefts, rights)}
             case ast.Call() as call if _called(call) in WHOLE_ARRAYS:
@@ -172,7 +174,7 @@ class Constants:
         raise _Computed
 
 
-def defaults_of(function: Function) -> dict[str, ast.expr]:
+def defaults_of(function: FunctionNode) -> dict[str, ast.expr]:
     given = function.args
     pairs = [*zip(reversed(given.posonlyargs + given.args), reversed(given.defaults))]
     return {name.arg: value for name, value in [*pairs, *zip(given.kwonlyargs, given.kw_defaults)] if value}
@@ -192,23 +194,21 @@ def of_module(name: str) -> Constants | None:
     return None if is_library(name) else _of_file(file_of(name))
 
 
-def reading(trace: Callable[[], Pairs]) -> Reading:
-    """A float is typed if the trace leads only to literals, and they give that float in just one way."""
-    table: dict[float, Rational | None] = {}
-    traced = False
+def traced(trace: Callable[[], Candidates]) -> ExactValueOf:
+    """A float is typed if the trace leads only to literals, and they give that float in just one way.
 
-    def read(x: float) -> Rational | None:
-        nonlocal traced
-        if not traced:
-            traced = True
-            try:
-                for near, exact in trace():
-                    table[near] = exact if table.get(near, exact) == exact else None
-            except (_Computed, Inexact, ArithmeticError):
-                return None
-        return table.get(x)
+    Most values hold no float, so the trace is made only when one is asked about.
+    """
 
-    return read
+    @cache
+    def table() -> dict[float, Rational | None]:
+        values: dict[float, Rational | None] = {}
+        with suppress(_Computed, Inexact, ArithmeticError):
+            for near, exact in trace():
+                values[near] = exact if values.get(near, exact) == exact else None
+        return values
+
+    return lambda x: table().get(x)
 
 
 def without_source(x: float, width: int | None = None) -> Rational | None:
@@ -220,6 +220,7 @@ def without_source(x: float, width: int | None = None) -> Rational | None:
     is_short = float(f"{x:.6g}") == x
     if width is None:
         return Rational(x) if is_short and x % 1 else None
+    # A long decimal may be a typed fraction such as 1 / 3. Above 1e9, many floats are close to such a fraction.
     near = Fraction(repr(x)) if is_short else Fraction(x).limit_denominator(1000)
     shortest = 1 if near.denominator == 1 else min(len(str(near)), len(repr(abs(float(near))).lstrip("0")))
     return Rational(near) if abs(x) < 1e9 and abs(near - x) <= 1e-15 * abs(x) and width < shortest + 6 else None

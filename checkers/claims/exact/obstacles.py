@@ -5,9 +5,8 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import NamedTuple
 
-from ...models import Inexact, Undefined
-from ...models.arithmetic.rational import OverBudget
-from .claim import Claim
+from ....models import Inexact, Undefined
+from ....models.arithmetic.rational import OverBudget
 from .sources import is_library
 
 
@@ -23,7 +22,7 @@ class Advice(StrEnum):
     OTHER = "In that run the claim's numbers are Rational, and its arrays have the dtype object."
 
 
-class Rounded(Inexact):
+class FloatFound(Inexact):
     """A float turned up in the user's code."""
 
     def __init__(self, message: str, advice: Advice = Advice.FLOATS) -> None:
@@ -31,8 +30,8 @@ class Rounded(Inexact):
         self.advice = advice
 
 
-class Origin(NamedTuple):
-    """Where a value comes from, in case it holds a float."""
+class FloatMessage(NamedTuple):
+    """What to tell the user if a value turns out to hold a float."""
 
     words: str  # With {} for the float.
     advice: Advice = Advice.FLOATS
@@ -47,17 +46,17 @@ _ADVICE = (
 
 
 def advice_on(cause: BaseException) -> Advice:
-    if isinstance(cause, Rounded):
+    if isinstance(cause, FloatFound):
         return cause.advice
     return next((advice for kind, advice in _ADVICE if isinstance(cause, kind)), Advice.OTHER)
 
 
-def placed(claim: Claim, cause: BaseException) -> str:
-    """The cause, after the last line of the user's code that led to it."""
+def with_line(own_file: str, cause: BaseException) -> str:
+    """The cause, after the last line of the user's code that led to it. `own_file` counts even if it is installed."""
     place = ""
     for frame, line in walk_tb(cause.__traceback__):
         file = frame.f_code.co_filename
         is_installed = "site-packages" in file or is_library(frame.f_globals.get("__name__"))
-        if file == claim.function.__code__.co_filename or not is_installed:
+        if file == own_file or not is_installed:
             place = f"line {line}: " if file.startswith("<") else f"{Path(file).name}, line {line}: "
     return f"{place}{cause}"

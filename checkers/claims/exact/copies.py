@@ -1,7 +1,7 @@
 """A user's function as it runs on rationals. No float that was computed gets into it: one that turns up is `Inexact`.
 
-Each of the user's functions is replaced, as it is read, by a twin that is compiled from its source with `Hooks` in it.
-A function with no source keeps its code, and its twin has other constants and guarded globals.
+Each of the user's functions is replaced, as it is read, by a copy that is compiled from its source with `Hooks` in it.
+A function with no source keeps its code, and its copy has other constants and guarded globals.
 """
 
 import builtins
@@ -14,64 +14,64 @@ from typing import Any
 
 import numpy as np
 
-from ...models import Rational
-from ...models.arithmetic.rational import ExactRun, noted
+from ....models import Rational
+from ....models.arithmetic.rational import ExactRun, noted
 from . import arithmetic
-from .arithmetic import COMPUTED, PLAIN, call_library, without_floats
-from .claim import Claim
-from .constants import Constants, Pairs, Reading, constants_of, defaults_of, of_module, reading, without_source
-from .obstacles import Advice, Origin, Rounded
+from .arithmetic import COMPUTED, FLOAT_FREE, call_library, without_floats
+from .constants import Candidates, Constants, ExactValueOf, constants_of, defaults_of, of_module, traced, without_source
+from .obstacles import Advice, FloatFound, FloatMessage
 from .rewriting import HOOKS, rewritten
-from .sources import Function, codes_in, definition, is_users
+from .sources import FunctionNode, UserFunction, codes_in, definition, is_users
 
 STEP_WORK = 10  # A call or a turn of a loop takes about as long as ten operations on short rationals.
-NO_SOURCE = Origin("it has {}, and no source text shows whether that was typed", Advice.SOURCE)
+NO_SOURCE = FloatMessage("it has {}, and no source text shows whether that was typed", Advice.SOURCE)
 
 _Cached = type(cache(len))
-_twins: set[CodeType] = set()  # Code that is exact already: the twins', and that of functions defined inside them.
-_typed = lru_cache(maxsize=1024)(Rational)
+_exact_codes: set[CodeType] = set()  # Of the copies, and of the functions that are defined inside them.
 
 
 @cache
-def _variable(name: str) -> Origin:
-    return Origin(f"{name} holds {{}}, which may have been rounded", Advice.CONSTANT)
+def _variable(name: str) -> FloatMessage:
+    return FloatMessage(f"{name} holds {{}}, which may have been rounded", Advice.CONSTANT)
 
 
-class Twins:
-    """The exact counterparts of what one run reads from outside itself."""
+class ExactCopies:
+    """The exact copy of each function and value that one run reads from outside itself. Each is made once."""
 
     def __init__(self, run: ExactRun) -> None:
         self.run = run
         self._made: dict[int, tuple[Any, Any]] = {}  # By id, beside the original, which keeps that id taken.
 
-    def of(self, x: Any, what: Origin = COMPUTED, typed: Reading = lambda x: None) -> Any:
-        if type(x) in PLAIN or isinstance(x, float):  # Python shares one float among equal constants.
-            return without_floats(x, what, typed)
+    def of(self, x: Any, message: FloatMessage = COMPUTED, typed: ExactValueOf = lambda x: None) -> Any:
+        """The exact copy of x. A float in it takes its value from `typed`, or else stops the run with `message`."""
+        if type(x) in FLOAT_FREE or isinstance(x, float):  # Python shares one float among equal constants.
+            return without_floats(x, message, typed)
         if isinstance(x, MethodType):
             return MethodType(self.of(x.__func__), x.__self__) if is_users(x.__func__) else x
         if id(x) not in self._made:
-            twin = self._make(x, what, typed)
-            self._made[id(x)], self._made[id(twin)] = (x, twin), (twin, twin)
+            copy = self._make(x, message, typed)
+            self._made[id(x)], self._made[id(copy)] = (x, copy), (copy, copy)
         return self._made[id(x)][1]
 
-    def _make(self, x: Any, what: Origin, typed: Reading) -> Any:
+    def _make(self, x: Any, message: FloatMessage, typed: ExactValueOf) -> Any:
         if is_users(x):
-            return x if x.__code__ in _twins or isinstance(x.__globals__, _Globals) else self._function(x)
+            return x if x.__code__ in _exact_codes or isinstance(x.__globals__, _Globals) else self._function(x)
         if isinstance(x, partial):
-            arguments, named = without_floats((x.args, x.keywords), what, typed)
+            arguments, named = without_floats((x.args, x.keywords), message, typed)
             return partial(self.callee(x.func), *map(self.of, arguments), **named)
         if isinstance(x, _Cached) and is_users(x.__wrapped__):  # The cache holds what floats gave.
             return cache(self.of(x.__wrapped__))
         if isinstance(x, np.vectorize):
             return np.vectorize(self.callee(x.pyfunc), excluded=x.excluded, signature=x.signature)
-        return without_floats(x, what, typed)
+        return without_floats(x, message, typed)
 
     def callee(self, function: Any) -> Callable[..., Any]:
+        """What to call in place of `function`: a copy if it is the user's, and otherwise a checked library call."""
         self.run.spend(STEP_WORK)
-        if isinstance(function, Claim):
+        if isinstance(function, UserFunction):
             function = function.function
         elif is_users(method := getattr(type(function), "__call__", None)):  # noqa: B004
-            function = MethodType(method, function)  # type: ignore[arg-type]
+            function = MethodType(method, function)
         elif type(function) is type and not is_dataclass(function) and is_users(vars(function).get("__init__")):
             return partial(self._instance, function)
         if is_users(getattr(function, "__func__", function)):
@@ -90,7 +90,7 @@ class Twins:
         cells = dict(zip(code.co_freevars, function.__closure__ or ()))
         if constants and node:
             scope, cells[HOOKS] = function.__globals__, CellType(Hooks(self, constants, node))
-            typed = {name: reading(partial(constants.pairs, x)) for name, x in defaults_of(node).items()}
+            typed = {name: traced(partial(constants.candidates, x)) for name, x in defaults_of(node).items()}
         else:
             scope, typed = _Globals(self, function.__globals__), {}
             cells = {name: _guarded_cell(self, cell) for name, cell in cells.items()}
@@ -98,19 +98,19 @@ class Twins:
         def default(name: str, x: Any) -> Any:
             return self.of(x, _variable(name) if node else NO_SOURCE, typed.get(name, without_source))
 
-        twin = FunctionType(exact, scope, function.__name__, None, tuple(cells[name] for name in exact.co_freevars))
+        copy = FunctionType(exact, scope, function.__name__, None, tuple(cells[name] for name in exact.co_freevars))
         given = function.__defaults__ or ()
-        twin.__defaults__ = tuple(map(default, code.co_varnames[code.co_argcount - len(given) :], given))
-        twin.__kwdefaults__ = {name: default(name, x) for name, x in (function.__kwdefaults__ or {}).items()}
-        twin.__dict__ = function.__dict__
-        return twin
+        copy.__defaults__ = tuple(map(default, code.co_varnames[code.co_argcount - len(given) :], given))
+        copy.__kwdefaults__ = {name: default(name, x) for name, x in (function.__kwdefaults__ or {}).items()}
+        copy.__dict__ = function.__dict__
+        return copy
 
 
 @lru_cache(maxsize=1024)
-def _exact_code(code: CodeType, identity: int) -> tuple[CodeType, Constants | None, Function | None]:
+def _exact_code(code: CodeType, identity: int) -> tuple[CodeType, Constants | None, FunctionNode | None]:
     """`identity` is part of the cache's key, since equal code may come from different files."""
     if found := definition(code):
-        _twins.update(codes_in(exact := rewritten(code, *found)))
+        _exact_codes.update(codes_in(exact := rewritten(code, *found)))
         return exact, constants_of(found[0]), found[1]
     return _with_exact_constants(code), None, None
 
@@ -118,47 +118,49 @@ def _exact_code(code: CodeType, identity: int) -> tuple[CodeType, Constants | No
 class Hooks:
     """What the rewritten code of one function calls."""
 
-    literal = staticmethod(_typed)
+    literal = staticmethod(lru_cache(maxsize=1024)(Rational))
     divide = staticmethod(arithmetic.divide)
     power = staticmethod(arithmetic.power)
     rational = staticmethod(arithmetic.rational)
 
-    def __init__(self, twins: Twins, constants: Constants, function: Function) -> None:
-        self.twins, self.constants, self.callee = twins, constants, twins.callee
+    def __init__(self, copies: ExactCopies, constants: Constants, function: FunctionNode) -> None:
+        self.copies, self.constants, self.callee = copies, constants, copies.callee
         self.place = function.body[0] if isinstance(function.body, list) else function.body
-        self._readings: dict[tuple[str, int], Reading] = {}
+        self._exact_values: dict[tuple[str, int], ExactValueOf] = {}
 
-    def step(self, condition: Any) -> Any:
-        self.twins.run.spend(STEP_WORK)
+    def turn(self, condition: object) -> object:
+        self.copies.run.spend(STEP_WORK)
         return condition
 
     def local(self, x: Any) -> Any:
         """Its entries were checked when it was made, unless it came out of a library's iterator."""
-        if type(x) in PLAIN or isinstance(x, list | tuple | dict) or (type(x) is np.ndarray and x.dtype.kind != "f"):
+        is_array = type(x) is np.ndarray and x.dtype.kind != "f"
+        if type(x) in FLOAT_FREE or is_array or isinstance(x, list | tuple | dict):
             return x
-        return self.twins.of(x) if is_users(x) else without_floats(x)
+        return self.copies.of(x) if is_users(x) else without_floats(x)
 
     def outer(self, x: Any, name: str) -> Any:
-        return x if type(x) in PLAIN else self._read(x, name, None, self.constants.named, self.place)
+        """A global or an enclosed variable. It was made before the run, so a float in it is traced to its source."""
+        return x if type(x) in FLOAT_FREE else self._read(x, name, None, self.constants.named, self.place)
 
     def attribute(self, owner: Any, name: str) -> Any:
         member = getattr(type(owner), name, None)
         getter = getattr(member, "fget", getattr(member, "func", None))  # Of a property, plain or cached.
-        x = self.twins.of(getter)(owner) if is_users(getter) else getattr(owner, name)
-        if type(x) in PLAIN or isinstance(owner, np.ndarray):
+        x = self.copies.of(getter)(owner) if is_users(getter) else getattr(owner, name)
+        if type(x) in FLOAT_FREE or isinstance(owner, np.ndarray):
             return x
         return self._read(x, name, owner if isinstance(owner, ModuleType) else type(owner), self._of_owner, owner)
 
-    def _of_owner(self, name: str, owner: Any) -> Pairs:
+    def _of_owner(self, name: str, owner: Any) -> Candidates:
         if isinstance(owner, ModuleType):
-            return module.at_top(name) if (module := of_module(owner.__name__)) else set()
+            return module.of_global(name) if (module := of_module(owner.__name__)) else set()
         home = of_module((owner if isinstance(owner, type) else type(owner)).__module__)
         return self.constants.named(name, None) | (home.named(name, None) if home else set())
 
-    def _read(self, x: Any, name: str, kind: Any, trace: Callable[[str, Any], Pairs], where: Any) -> Any:
-        if (key := (name, id(kind))) not in self._readings:
-            self._readings[key] = reading(partial(trace, name, where))
-        return self.twins.of(x, _variable(name), self._readings[key])
+    def _read(self, x: Any, name: str, kind: Any, trace: Callable[[str, Any], Candidates], where: Any) -> Any:
+        if (key := (name, id(kind))) not in self._exact_values:
+            self._exact_values[key] = traced(partial(trace, name, where))
+        return self.copies.of(x, _variable(name), self._exact_values[key])
 
 
 class _Whole(int):
@@ -182,6 +184,7 @@ def _with_exact_constants(code: CodeType) -> CodeType:
     widths: dict[int, int] = {}
     for step in get_instructions(code):
         first, last, start, stop = step.positions or (None,) * 4
+        # One that spans lines, or has no position, is taken to be wide enough to hide a rounding.
         width = stop - start if first == last and start is not None and stop is not None else 1000
         widths[id(step.argval)] = max(width, widths.get(id(step.argval), 0))
 
@@ -198,27 +201,29 @@ def _with_exact_constants(code: CodeType) -> CodeType:
     return code.replace(co_consts=tuple(map(exact, code.co_consts)))
 
 
-def _guarded(twins: Twins, x: Any) -> Any:
+def _guarded(copies: ExactCopies, x: Any) -> Any:
     """What a function with no source gets for a global. Its calls are not rewritten, so what it calls is wrapped."""
-    x = twins.of(x, NO_SOURCE, without_source)
+    x = copies.of(x, NO_SOURCE, without_source)
     kind = x if isinstance(x, type) else type(x)
     if any(is_users(getattr(member, "fget", member)) for base in kind.__mro__ for member in vars(base).values()):
-        raise noted(Rounded(f"with no source text, the methods of {kind.__name__} cannot be checked", Advice.SOURCE))
+        raise noted(FloatFound(f"with no source text, the methods of {kind.__name__} cannot be checked", Advice.SOURCE))
     is_class = isinstance(x, type) and x is not float  # It may be a dtype, or be caught or tested for.
-    return _Guard(twins, x) if isinstance(x, ModuleType) or (callable(x) and not is_class) else x
+    return _Guard(copies, x) if isinstance(x, ModuleType) or (callable(x) and not is_class) else x
 
 
-def _guarded_cell(twins: Twins, cell: CellType) -> CellType:
+def _guarded_cell(copies: ExactCopies, cell: CellType) -> CellType:
     x = cell.cell_contents
-    return CellType(_Guard(twins, x) if is_users(x) else _guarded(twins, x))  # A function may enclose itself.
+    return CellType(_Guard(copies, x) if is_users(x) else _guarded(copies, x))  # A function may enclose itself.
 
 
 class _Guard:
-    def __init__(self, twins: Twins, guarded: Any) -> None:
-        self.__twins, self.__guarded = twins, guarded
+    """A module or function as code with no source sees it: whatever comes out of it is checked for floats."""
+
+    def __init__(self, copies: ExactCopies, guarded: Any) -> None:
+        self.__copies, self.__guarded = copies, guarded
 
     def __getattr__(self, name: str) -> Any:
-        return _guarded(self.__twins, getattr(self.__guarded, name))
+        return _guarded(self.__copies, getattr(self.__guarded, name))
 
     def __getitem__(self, key: Any) -> Any:
         return self.__guarded[key]
@@ -227,16 +232,18 @@ class _Guard:
         def plain(x: Any) -> Any:
             return float if isinstance(x, _Guard) and x.__guarded is float else without_floats(x)
 
-        call = self.__twins.callee(self.__guarded)
+        call = self.__copies.callee(self.__guarded)
         result = call(*map(plain, arguments), **{name: plain(x) for name, x in named.items()})
-        return _Guard(self.__twins, result) if isinstance(result, ModuleType) else result
+        return _Guard(self.__copies, result) if isinstance(result, ModuleType) else result
 
 
 class _Globals(dict[str, Any]):
-    def __init__(self, twins: Twins, scope: dict[str, Any]) -> None:
-        importing = {"__import__": _Guard(twins, __import__)}
+    """The globals of a function with no source. Each is guarded as it is read."""
+
+    def __init__(self, copies: ExactCopies, scope: dict[str, Any]) -> None:
+        importing = {"__import__": _Guard(copies, __import__)}
         super().__init__(__name__=scope.get("__name__"), __builtins__=vars(builtins) | importing)
-        self.twins, self.scope = twins, scope
+        self.copies, self.scope = copies, scope
 
     def __missing__(self, name: str) -> Any:
-        return _guarded(self.twins, self.scope[name] if name in self.scope else vars(builtins)[name])
+        return _guarded(self.copies, self.scope[name] if name in self.scope else vars(builtins)[name])

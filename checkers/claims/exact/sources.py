@@ -5,14 +5,14 @@ import __future__
 import ast
 import linecache
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dis import get_instructions
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
-Function: TypeAlias = ast.FunctionDef | ast.Lambda
+FunctionNode: TypeAlias = ast.FunctionDef | ast.Lambda
 
 # Their functions run as they stand, and only what they return is checked. All other code counts as the user's.
 LIBRARIES = sys.stdlib_module_names | {"mdpcheck", "numpy", "scipy", "sympy", "_pytest"}
@@ -22,18 +22,12 @@ def is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in LIBRARIES
 
 
-def is_users(x: object) -> bool:
+def is_users(x: object) -> TypeGuard[FunctionType]:
     return isinstance(x, FunctionType) and not is_library(x.__globals__.get("__name__"))
 
 
-class Known(NamedTuple):
-    """What this process has read. It travels with a claim, since a worker may have neither files nor notebook."""
-
-    texts: dict[str, list[str]]  # By file name: each version that was seen, the newest first.
-    files: dict[str, str]  # By module name.
-
-
-KNOWN = Known({}, {})
+_texts: dict[str, list[str]] = {}  # By file name: each version that was seen, the newest first.
+_files: dict[str, str] = {}  # On a worker, the file of each module that was sent to it.
 
 
 def texts_of(file: str) -> list[str]:
@@ -41,33 +35,45 @@ def texts_of(file: str) -> list[str]:
     linecache.checkcache(file)
     is_command = file == "<string>" and sys.argv[:1] == ["-c"]
     text = sys.orig_argv[-len(sys.argv)] if is_command else "".join(linecache.getlines(file))
-    texts = KNOWN.texts.setdefault(file, [])
+    texts = _texts.setdefault(file, [])
     if text and text not in texts:
         texts.insert(0, text)
     return texts
 
 
 def file_of(module: str) -> str:
-    return KNOWN.files.get(module) or getattr(sys.modules.get(module), "__file__", None) or ""
+    return _files.get(module) or getattr(sys.modules.get(module), "__file__", None) or ""
 
 
-def for_workers() -> Known:
-    """With every notebook cell, and every module whose code is being sent along."""
-    from cloudpickle import list_registry_pickle_by_value
+class UserFunction:
+    """An object that stands for a user's function, as a claim does.
 
-    files = {module: file_of(module) for module in list_registry_pickle_by_value()}
-    cells = [file for file, entry in list(linecache.cache.items()) if len(entry) > 1 and entry[1] is None]
-    for file in [*files.values(), *cells]:
-        texts_of(file)
-    return Known(KNOWN.texts, files)
+    It is pickled with all the source text that this process has read, since a worker has neither files nor notebook.
+    """
 
+    function: Callable[..., Any]
 
-def adopt(known: Known) -> None:
-    KNOWN.texts.update(known.texts)
-    KNOWN.files.update(known.files)
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.function(*arguments, **named)
+
+    def __getstate__(self) -> tuple[dict[str, Any], ...]:
+        from cloudpickle import list_registry_pickle_by_value
+
+        files = {module: file_of(module) for module in list_registry_pickle_by_value()}
+        cells = [file for file, entry in list(linecache.cache.items()) if len(entry) > 1 and entry[1] is None]
+        for file in [*files.values(), *cells]:
+            texts_of(file)
+        return vars(self), _texts, files
+
+    def __setstate__(self, state: tuple[dict[str, Any], ...]) -> None:
+        vars(self).update(state[0])
+        _texts.update(state[1])
+        _files.update(state[2])
 
 
 class Source:
+    """One version of a file, parsed."""
+
     def __init__(self, file: str, text: str) -> None:
         self.file, self.tree = file, ast.parse(text, file)
         self.lines = text.encode().splitlines()  # Columns count bytes.
@@ -98,29 +104,29 @@ def _compiled(source: Source, statement: ast.stmt | None, flags: int) -> frozens
     return frozenset(codes_in(compile(tree, source.file, "exec", flags, dont_inherit=True)))
 
 
-def _is_at(node: Function, code: CodeType) -> bool:
+def _is_at(node: FunctionNode, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
         first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
         return (node.name, first) == (code.co_name, code.co_firstlineno)
     if ("<lambda>", node.lineno) != (code.co_name, code.co_firstlineno):
         return False
     # One line may hold several lambdas, so see whether the instructions lie in this one's body.
-    body: Any = node.body
+    body = node.body
     steps = (step.positions for step in get_instructions(code) if step.opname != "RETURN_VALUE")
     starts = [(at.lineno, at.col_offset) for at in steps if at and at.end_col_offset]
     begin, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
     return bool(starts) and all(begin <= start < end for start in starts)
 
 
-def definition(code: CodeType) -> tuple[Source, Function] | None:
+def definition(code: CodeType) -> tuple[Source, FunctionNode] | None:
     """Where the code was defined, provided that the text still compiles to this very code."""
     flags = code.co_flags & __future__.annotations.compiler_flag
     # On a worker, cloudpickle may have dropped the file's name.
-    files = [code.co_filename] if texts_of(code.co_filename) else list(KNOWN.texts)
-    for file, text in [(name, version) for name in files for version in KNOWN.texts[name]]:
+    files = [code.co_filename] if texts_of(code.co_filename) else list(_texts)
+    for file, text in [(name, version) for name in files for version in _texts[name]]:
         with suppress(SyntaxError, ValueError):
             source = parsed(file, text)
-            if nodes := [node for node in source.parents if isinstance(node, Function) and _is_at(node, code)]:
+            if nodes := [node for node in source.parents if isinstance(node, FunctionNode) and _is_at(node, code)]:
                 node = nodes[-1]  # The innermost.
                 statement = next(x for x in source.tree.body if x is node or x in source.around(node))
                 # A file is compiled whole, and a notebook's cell one statement at a time.

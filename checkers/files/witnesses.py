@@ -1,4 +1,4 @@
-"""A witness as JSON, and replaying one: its case is read, and the claim is judged afresh."""
+"""A witness as JSON, and reading its case back. The saved sides are never read: `replay` computes them again."""
 
 import ast
 import json
@@ -7,25 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..models import MDP, InputError, Rational, mdp_from_json, mdp_to_json
-from ..models.arithmetic import Array
-from ..models.errors import unknown
-from ..models.files import located, parse_number, read_json
-from ..models.files.writing import plain, write_atomically
-from ..models.policies import checked_policy
-from .claims.claim import Claim
-from .claims.inputs import Input, Perturbed, Policy
-from .claims.judging import Witness, judge
-from .claims.spaces import Box, shape_of
-from .targets import find_claim, target_of
-from .userfiles import is_user_target, split_target
+from ...models import MDP, InputError, Rational, mdp_from_json, mdp_to_json
+from ...models.arithmetic import Array
+from ...models.errors import unknown
+from ...models.files import located, parse_number, read_json
+from ...models.files.writing import plain, write_atomically
+from ...models.policies import checked_policy
+from ..claims import Case, Claim, Perturbed, Policy, Witness
+from ..claims.inputs import Input
+from ..claims.spaces import Box, shape_of
+from .user_modules import is_user_target, split_target, target_of
 
 FORMAT = 1
-
-
-def policies_of(witness: Witness) -> dict[str, Array]:
-    kinds = witness.claim.domain.inputs
-    return {name: value for name, value in witness.inputs.items() if isinstance(kinds[name], Policy)}
 
 
 def by_name(mdp: MDP, table: Array) -> dict[str, dict[str, Any]]:
@@ -38,7 +31,8 @@ def by_name(mdp: MDP, table: Array) -> dict[str, dict[str, Any]]:
 
 def witness_to_json(witness: Witness, folder: Path = Path()) -> dict[str, Any]:
     """A user's claim is named by its path from `folder`."""
-    policies = policies_of(witness)
+    kinds = witness.claim.domain.inputs
+    policies = {name: value for name, value in witness.inputs.items() if isinstance(kinds[name], Policy)}
     others = {name: value for name, value in witness.inputs.items() if name not in policies}
     document = {
         "format": FORMAT,
@@ -60,33 +54,30 @@ def save_witness(witness: Witness, path: str | Path) -> None:
     write_atomically(path, json.dumps(witness_to_json(witness, Path(path).parent), indent=1) + "\n")
 
 
-def replay(path: str | Path, claim: Claim | str | None = None) -> Witness | str:
-    """The saved case, judged exactly; or, if the claim does not speak of that case, the reason.
-
-    The saved sides are not trusted. `claim` stands in for the one that the file names.
-    """
+def read_witness(path: str | Path) -> dict[str, Any]:
+    """The JSON of a witness file, or of the witness in the output of `search --json`."""
     document = read_json(path)
     with located(path):
-        if isinstance(document, dict) and isinstance(document.get("witness"), dict):  # The output of search --json.
+        if isinstance(document, dict) and isinstance(document.get("witness"), dict):
             document = document["witness"]
         if not isinstance(document, dict) or not isinstance(document.get("claim"), str) or "mdp" not in document:
             raise InputError('a witness is a JSON object with a "claim" and an "mdp"')
         if (version := document.get("format", FORMAT)) != FORMAT:
             raise InputError(f"the witness has format {version}, and this mdpcheck reads format {FORMAT}")
-        if document["claim"].startswith("audit ") and claim is None:
-            raise InputError(
-                f"this is an audit's witness. Run: mdpcheck {document['claim']} --mdp {path} --policy {path}"
-            )
-        found = find_claim(claim or _locate(document["claim"], Path(path).parent))
-        with located("mdp"):
-            mdp = mdp_from_json(document["mdp"])
-        inputs = {name: _input(document, name, kind, mdp) for name, kind in found.domain.inputs.items()}
-    unmet = "a hypothesis is not met, or a side is undefined"
-    return found.domain.objection(mdp, inputs) or judge(found, mdp, inputs) or unmet
+    return document
 
 
-def _locate(target: str, folder: Path) -> str:
-    """A witness is data, so it may lead only to a file that visibly declares a claim of that name."""
+def case_from_json(document: dict[str, Any], claim: Claim) -> Case:
+    with located("mdp"):
+        mdp = mdp_from_json(document["mdp"])
+    return Case(mdp, {name: _input(document, name, kind, mdp) for name, kind in claim.domain.inputs.items()})
+
+
+def saved_target(document: dict[str, Any], path: str | Path) -> str:
+    """The claim that the witness names. It is data, so it may lead only to a file that visibly declares that claim."""
+    target, folder = document["claim"], Path(path).parent
+    if target.startswith("audit "):
+        raise InputError(f"this is an audit's witness. Run: mdpcheck {target} --mdp {path} --policy {path}")
     if not is_user_target(target):
         return target
     file, name = split_target(target)
@@ -124,7 +115,7 @@ def _input(document: dict[str, Any], name: str, kind: Input, mdp: MDP) -> Any:
         return values if values.ndim else values.item()
 
 
-def _numbers(nested: Any, shape: tuple[int, ...]) -> Array:
+def _numbers(nested: object, shape: tuple[int, ...]) -> Array:
     if not shape:
         return np.array(parse_number(nested, "an entry"), object)
     if not isinstance(nested, list) or len(nested) != shape[0]:
@@ -132,7 +123,7 @@ def _numbers(nested: Any, shape: tuple[int, ...]) -> Array:
     return np.stack([_numbers(part, shape[1:]) for part in nested])
 
 
-def policy_from_json(given: Any, mdp: MDP) -> Array:
+def policy_from_json(given: object, mdp: MDP) -> Array:
     """A policy from {state: {action: probability}}. A state with one action may be left out."""
     if not isinstance(given, dict) or not all(isinstance(row, dict) for row in given.values()):
         raise InputError("a policy is {STATE: {ACTION: PROBABILITY}}")

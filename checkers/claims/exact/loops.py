@@ -4,32 +4,20 @@ Value iteration that waits for v to stop changing may flip a last digit for ever
 """
 
 import ast
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from types import CodeType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from ...models import Undefined
-from .rewriting import CallRewriter, hook, recompiled, with_hooks
+from ....models import Undefined
+from .rewriting import CallRewriter, with_hooks
 from .sources import codes_in, definition, is_library, is_users
 
 MAX_TURNS = 100_000  # In one run. Value iteration at γ = 0.999 settles in under 40,000.
 
 
-class _Rewriter(CallRewriter):
-    def visit_While(self, node: ast.While) -> ast.stmt:
-        self.generic_visit(node)
-        node.test = hook("turn", node.test, node.test)
-        return node
-
-
-@lru_cache(maxsize=256)
-def _counting_code(code: CodeType) -> CodeType:
-    found = definition(code)
-    return recompiled(code, *found, _Rewriter()) if found else code
-
-
-def _may_loop(function: Any, seen: set[Any]) -> bool:
+def _may_loop(function: object, seen: set[FunctionType]) -> bool:
     """Whether it, or a function of the user's that it names, has a `while`."""
     if not is_users(function) or function in seen:
         return False
@@ -48,23 +36,23 @@ def _may_loop(function: Any, seen: set[Any]) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _needs_a_limit(function: Any) -> bool:
+def _needs_a_limit(function: FunctionType) -> bool:
     return _may_loop(function, set())
 
 
 class _Hooks:
     turns = 0
 
-    def callee(self, function: Any) -> Any:
-        return with_hooks(function, _counting_code(function.__code__), self) if is_users(function) else function
+    def callee(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return with_hooks(function, CallRewriter, self)
 
-    def turn(self, condition: Any) -> Any:
+    def turn(self, condition: object) -> object:
         self.turns += 1
         if self.turns > MAX_TURNS:
             raise Undefined(f"a loop did not end in {MAX_TURNS:,} turns")
         return condition
 
 
-def limited(function: Any) -> Any:
+def limited(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function for one run. Most claims have no such loop, and run as they stand."""
     return _Hooks().callee(function) if is_users(function) and _needs_a_limit(function) else function

@@ -1,0 +1,15 @@
+"""A ledger lists claims, each with the verdict that is expected and the evidence that computes the real one.
+
+It knows no paper. These are the names that a paper's entries are written with.
+"""
+
+from .entries import Entry, Finding, Findings, Kind, check
+from .evidence import Example, Searched, task
+from .meaning import Meaning, Valuation
+from .paper import Paper
+from .trials import BEST_POLICY, BEST_VALUES, Goal, Population, Trial, values_near
+
+__all__ = [
+    "BEST_POLICY", "BEST_VALUES", "Entry", "Example", "Finding", "Findings", "Goal", "Kind", "Meaning", "Paper",
+    "Population", "Searched", "Trial", "Valuation", "check", "task", "values_near",
+]  # fmt: skip

@@ -1,0 +1,42 @@
+"""A search's result in words. Every way of showing a search or a finding takes them from here."""
+
+from typing import NamedTuple
+
+from .search import Search
+
+
+class Outcome(NamedTuple):
+    summary: str  # For the table of verdicts.
+    headline: str  # For the first line that `search` prints.
+    sentence: str  # For a finding's evidence.
+
+
+def outcome(result: Search) -> Outcome:
+    cases, valid = f"{result.cases:,}", f"{result.valid:,}"
+    if result.witness:
+        fails, found = "fails exactly", "an exact example" if result.claim.opposite else "an exact counterexample"
+        if result.witness.inexact:
+            fails, found = "fails in floats", "a failure in floats"
+        sentence = f"It {fails} on a case that was found among {cases}, and then shrunk."
+        return Outcome(fails, f"{found}, found in {cases} cases", sentence)
+    met = "met the hypotheses with no side NaN"
+    if not result.valid:
+        return Outcome("no case met the hypotheses", f"none of {cases} cases {met}", f"None of {cases} cases {met}.")
+    share = f", of which {valid} {met}" if result.valid < result.cases else ""
+    sentence = f"A search found no counterexample in {valid} cases that meet the hypotheses. That is no proof."
+    return Outcome(f"{valid} cases", f"no counterexample in {cases} cases{share}", sentence)
+
+
+def remarks(result: Search) -> tuple[str, ...]:
+    """Caveats, and hints for the claim's author."""
+    said = []
+    ends_on_purpose = {"terminating", "mixed", "acyclic"}.intersection(result.claim.domain.families)
+    if result.witness and result.witness.mdp.ends.any() and not (ends_on_purpose or result.claim.has_id):
+        said.append('This MDP can end. For tasks that never do, declare @claim(families="continuing").')
+    if result.doubtful:
+        said.append("Some cases failed in floats, but neither exactly nor by a clear margin.")
+    if result.unsettled:
+        said.append(f"Such a failure may be real, since the claim could not run in rationals ({result.unsettled}).")
+    if result.undefined:
+        said.append(f"In {result.undefined:,} of the cases a side was NaN, empty or undefined, or a loop did not end.")
+    return tuple(said)
