@@ -123,12 +123,17 @@ class Domain:
         mdp = MDP.from_storage(storage, cases[GAMMA][0], cases[START].copy(), available)
         return Case(mdp, {name: kind.build(cases[name], mdp) for name, kind in self.inputs.items()})
 
+    @cached_property
+    def _required(self) -> list[set[str]]:
+        """Sets of families, such that an MDP must be in one of each. Sparse, chain and tied rule nothing out."""
+        chosen = zip(map(set, zip(*self.kinds)), (SHAPES, ENDINGS))
+        return [words for words, group in chosen if words <= _FAMILY_TESTS.keys() and words != set(group)]
+
     def in_family(self, mdp: MDP) -> Array:
-        """For each MDP of a batch. Sparse, chain and tied guide the drawing, and rule nothing out."""
+        """For each MDP of a batch."""
         member = np.ones(mdp.batch_shape, bool)
-        for words, group in zip(zip(*self.kinds), (SHAPES, ENDINGS)):
-            if set(words) <= _FAMILY_TESTS.keys() and set(words) != set(group):
-                member &= np.any([_FAMILY_TESTS[word](mdp) for word in set(words)], 0)
+        for words in self._required:
+            member &= np.any([_FAMILY_TESTS[word](mdp) for word in words], 0)
         return member
 
     def contains(self, case: CaseArrays) -> bool:

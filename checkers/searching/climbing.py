@@ -5,6 +5,7 @@ A round depends only on its seed, so it gives the same result on any worker.
 """
 
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...models.compiled import compiling_after
 from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
 from ..claims.declaration import Claim
 from ..claims.domain import FLOW, GAMMA, START, CaseArrays, join, take
-from ..claims.spaces import Box, shape_of
+from ..claims.spaces import Box, Space, shape_of
 from .screening import Sides, screen
 from .shrinking import Confirmation, Counterexample, confirm, confirm_slight
 
@@ -55,8 +56,7 @@ class Tally:
 
 def _worst(entries: Array, sides: Sides) -> Array:
     """The largest entry of each case, or −∞ where there is none."""
-    worst = np.fmax.reduce(entries)
-    return np.where((sides.shortfall == 0) & ~np.isnan(worst), worst, -np.inf)
+    return np.where(sides.shortfall, -np.inf, np.fmax.reduce(entries, initial=-np.inf))
 
 
 def _fitness(sides: Sides, relative: bool, avoids_ties: bool) -> Array:
@@ -74,27 +74,34 @@ def _fitness(sides: Sides, relative: bool, avoids_ties: bool) -> Array:
     return np.maximum(_worst(nearness, sides), -3 - np.where(sides.shortfall, sides.shortfall, 1))
 
 
-def _tightness(sides: Sides, pairs: int) -> Array:
+def _tightness(sides: Sides, over: Array, pairs: int) -> Array:
     """Least slack among entries that hold and say more than 0 ≤ 0. Where a bound is attained, the smaller MDP wins."""
-    over = relative_excess(sides.lhs, sides.rhs)
     dull = (over > TOLERANCE) | (abs(sides.lhs) + abs(sides.rhs) < SMALL)
     return _worst(np.minimum(over, -TOLERANCE * pairs) - 2 * dull, sides)
 
 
-def _children(claim: Claim, rng: np.random.Generator, parents: CaseArrays, count: int) -> CaseArrays:
-    """Copies of the parents, each with about two changes."""
-    children = take(parents, rng.integers(len(parents[GAMMA]), size=count))
-    movable = {
+def _movable(claim: Claim, size: tuple[int, ...]) -> tuple[dict[str, Space], Array]:
+    """The arrays that a climb may change, with the cumulative chances of choosing them. A larger one is chosen more."""
+    spaces = {
         name: space
         for name, space in claim.domain.spaces.items()
         if not (claim.batched and name == GAMMA) and not (isinstance(space, Box) and space.low == space.high)
     }
-    weights = np.sqrt([children[name][0].size for name in movable])
-    chosen = np.searchsorted(np.cumsum(weights) / weights.sum(), rng.random((count, 3)))
+    weights = np.sqrt([prod(shape_of(space.axes, *size)) for space in spaces.values()])
+    return spaces, np.cumsum(weights) / weights.sum()
+
+
+def _children(
+    rng: np.random.Generator, parents: CaseArrays, count: int, spaces: dict[str, Space], cdf: Array
+) -> CaseArrays:
+    """Copies of the parents, each with about two changes."""
+    children = take(parents, rng.integers(len(parents[GAMMA]), size=count))
+    chosen = cdf.searchsorted(rng.random((count, 3)))
     chosen[rng.random((count, 3)) > (1, 0.6, 0.3)] = -1  # The chances of a first, a second and a third change.
-    for k, (name, space) in enumerate(movable.items()):
-        changed = np.flatnonzero((chosen[:, 0] == k) | (chosen[:, 1] == k) | (chosen[:, 2] == k))
-        if len(changed):
+    changes = np.zeros((len(spaces) + 1, count), bool)  # The last row takes the changes that are not made.
+    changes[chosen.T, np.arange(count)] = True
+    for (name, space), row in zip(spaces.items(), changes):
+        if len(changed := row.nonzero()[0]):
             children[name][changed] = space.nudge(rng, children[name][changed])
     return children
 
@@ -102,33 +109,43 @@ def _children(claim: Claim, rng: np.random.Generator, parents: CaseArrays, count
 def entries_per_case(claim: Claim) -> int:
     domain = claim.domain
     shapes = (shape_of(space.axes, domain.states[1], domain.actions[1]) for space in domain.spaces.values())
-    return sum(int(np.prod(shape)) for shape in shapes)
+    return sum(map(prod, shapes))
 
 
-@compiling_after(0)  # Interpreted code rounds differently, and every worker must round alike.
-def run_round(claim: Claim, plan: Round) -> Tally:
-    rng, domain = np.random.default_rng(plan.seed), claim.domain
-    size = plan.size or domain.draw_size(rng)
-    relative, avoids_ties = rng.random() < 0.7, rng.random() < 0.8  # No one measure of slack suits every claim.
-    # A batch is cheap beside the changes that make it, so it is drawn afresh more and climbs in fewer, larger steps.
-    usual = plan.cases // plan.depth
-    fresh = max(usual // (2 if claim.batched else 4), min(plan.cases, 8))
-    children = max(usual // (24 if claim.batched else 32), 8)
-    shares = [len(part) for part in np.array_split(np.arange(fresh), FAMILIES_A_ROUND) if len(part)]
+def _first_cases(claim: Claim, rng: np.random.Generator, count: int, size: tuple[int, ...], plain: bool) -> CaseArrays:
+    domain = claim.domain
+    shares = [len(part) for part in np.array_split(np.arange(count), FAMILIES_A_ROUND) if len(part)]
     cases = join(*(domain.draw(rng, share, *size) for share in shares))
-    if plan.plain:
+    if plain:
         grids = {name: 1 if name in (FLOW, START) else 2 for name in cases} | {GAMMA: int(rng.integers(2, 6))}
         cases = {name: approximate(space.rounded(cases[name], grids[name])) for name, space in domain.spaces.items()}
     if claim.batched:
         cases[GAMMA][:] = cases[GAMMA][0]
+    return cases
+
+
+@compiling_after(0)  # Interpreted code rounds differently, and every worker must round alike.
+def run_round(claim: Claim, plan: Round) -> Tally:
+    rng = np.random.default_rng(plan.seed)
+    size = plan.size or claim.domain.draw_size(rng)
+    relative, avoids_ties = rng.random() < 0.7, rng.random() < 0.8  # No one measure of slack suits every claim.
+    # A batch is cheap beside the changes that make it, so it is drawn afresh more and climbs in fewer, larger steps.
+    usual = plan.cases // plan.depth
+    n_fresh = max(usual // (2 if claim.batched else 4), min(plan.cases, 8))
+    n_children = max(usual // (24 if claim.batched else 32), 8)
+    n_parents = max(n_children // 8, 3)
+    cases, movable = _first_cases(claim, rng, n_fresh, size, plan.plain), _movable(claim, size)
 
     tally, confirmations, slight_confirmations = Tally(), CONFIRMATIONS, 1
     parents, merit = take(cases, slice(0)), np.empty(0)
     while True:
         sides = screen(claim, cases)
         with np.errstate(all="ignore"):
-            over = _worst(relative_excess(sides.lhs, sides.rhs), sides)
-            fitness, tightness = _fitness(sides, relative, avoids_ties), _tightness(sides, size[0] * size[1])
+            excess = relative_excess(sides.lhs, sides.rhs)
+            over, fitness = _worst(excess, sides), _fitness(sides, relative, avoids_ties)
+            tightness = _tightness(sides, excess, size[0] * size[1])
+
+        # Judge the worst failure exactly.
         (found, unsettled, is_over_budget), top = Confirmation(), int(over.argmax())
         if judged := bool(over[top] > TOLERANCE and confirmations):
             found, unsettled, is_over_budget = confirm(claim, take(cases, top))
@@ -136,18 +153,19 @@ def run_round(claim: Claim, plan: Round) -> Tally:
         elif 0 < over[top] <= TOLERANCE and slight_confirmations:
             slight_confirmations -= 1
             found = confirm_slight(claim, take(cases, top))
-        tightest = int(tightness.argmax())
+
+        k = int(tightness.argmax())
+        tightest = take(take(cases, [k]), 0) if tightness[k] > tally.tightness else None  # A copy, not a view.
         defined = ~np.isnan(sides.lhs + sides.rhs).any(0)
         counts = len(over), int(np.count_nonzero(defined & (over > -np.inf))), int(judged and not found)
         undefined = int(np.count_nonzero(~defined & (sides.shortfall == 0)))
-        tally += Tally(
-            *counts, float(tightness[tightest]), take(take(cases, [tightest]), 0), found, undefined, unsettled
-        )
+        tally += Tally(*counts, float(tightness[k]), tightest, found, undefined, unsettled)
         if (found and found.ends_the_search) or tally.cases >= plan.cases:
             return tally
-        keep = max(children // 8, 3)
-        best = np.argpartition(-fitness, min(keep, len(fitness)) - 1)[:keep]
-        pool, merits = join(take(cases, best), parents), np.concatenate([fitness[best], merit])
-        order = np.argsort(-merits, kind="stable")[:keep]
-        parents, merit = take(pool, order), merits[order]
-        cases = _children(claim, rng, parents, min(children, plan.cases - tally.cases))
+
+        # The fittest of this batch and of its parents are the next parents.
+        best = np.argpartition(-fitness, min(n_parents, len(fitness)) - 1)[:n_parents]
+        merits = np.concatenate([fitness[best], merit])
+        order = np.argsort(-merits, kind="stable")[:n_parents]
+        parents, merit = take(join(take(cases, best), parents), order), merits[order]
+        cases = _children(rng, parents, min(n_children, plan.cases - tally.cases), *movable)

@@ -1,6 +1,7 @@
 """Running a claim on many cases in floats. Every relation becomes pairs (lhs, rhs) that should have lhs ≤ rhs."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from ...models import MDP, InputError, Undefined
 from ...models.arithmetic import Array, Scalar
 from ...models.solvers.rounding import rough_floats
+from ...models.storage import Dense
 from ..claims.comparisons import SMALL, TOLERANCE, Comparison, Rejected, aligned, noting_hypotheses
 from ..claims.declaration import Claim
 from ..claims.domain import GAMMA, CaseArrays
@@ -95,15 +97,18 @@ def _together(claim: Claim, mdps: MDP, inputs: Mapping[str, Any]) -> Sides:
 
 
 def _one_by_one(claim: Claim, mdps: MDP, inputs: Mapping[str, Any], gammas: Array, inside: Array) -> Sides:
-    def at_gamma(value: Any, i: int) -> Any:
-        """Unlike a batch, single cases each have their own γ."""
-        return value[i].replace(gamma=gammas[i]) if isinstance(value, MDP) else input_at(value, i)
+    def of_case(value: Any, i: int) -> Any:
+        """Unlike a batch, single cases each have their own γ. `value[i].replace(...)` would build each MDP twice."""
+        if not isinstance(value, MDP):
+            return input_at(value, i)
+        storage = Dense(value.transitions[i], value.ends[i], value.rewards[i])
+        return MDP.from_storage(storage, gammas[i], value.start[i], value.available[i], value.names)
 
     shortfall = np.where(inside, 0.0, 1.0)
     rows: list[list[tuple[float, float]]] = [[] for _ in gammas]
     with noting_hypotheses(1, batched=False) as hypotheses:
         for i in np.flatnonzero(inside).tolist():
-            mdp, named = at_gamma(mdps, i), {name: at_gamma(value, i) for name, value in inputs.items()}
+            mdp, named = of_case(mdps, i), {name: of_case(value, i) for name, value in inputs.items()}
             try:
                 returned = call(claim, mdp, named)
             except (Rejected, Undefined):
@@ -117,5 +122,6 @@ def _one_by_one(claim: Claim, mdps: MDP, inputs: Mapping[str, Any], gammas: Arra
                         rows[i] += zip(lhs.ravel().tolist(), rhs.ravel().tolist())
     rows = [row or [(np.nan, np.nan)] for row in rows]  # A case that compares nothing is no evidence.
     width = max(map(len, rows))
-    table = np.array([row + [(-np.inf, 0)] * (width - len(row)) for row in rows], float)
+    pairs = chain.from_iterable(row + [(-np.inf, 0)] * (width - len(row)) for row in rows)  # Filled with what holds.
+    table = np.fromiter(chain.from_iterable(pairs), float).reshape(len(rows), width, 2)
     return Sides(table[..., 0].T, table[..., 1].T, shortfall)
