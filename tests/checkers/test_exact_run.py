@@ -14,7 +14,9 @@ from mdpcheck.models import figure2
 
 IMPORTS = """
 import functools, math
+from abc import ABC
 from dataclasses import dataclass
+from typing import NamedTuple
 import numpy as np
 from mdpcheck.checkers import Integer, assume, at_most, claim, equal, less_than, search
 from mdpcheck.models import MDP, Softmax, evaluate, solve, figure2
@@ -54,6 +56,25 @@ class Tail:
     __call__ = method
     @property
     def is_small(self): return 1 - 0.5**60 < 1
+class Heir(Tail): pass
+class Abstract(ABC):
+    def __init__(self, h): self.fits = 1 - 0.5**h < 1
+@dataclass
+class OwnInit:
+    def __init__(self, h): self.fits = 1 - 0.5**h < 1
+@dataclass
+class Checked:
+    h: int
+    def __post_init__(self): self.fits = 1 - 0.5**self.h < 1
+class Operand:
+    def __lt__(self, h): return 1 - 0.5**h < 1
+    __add__ = __getitem__ = __contains__ = __lt__
+class Step(NamedTuple):
+    size: int
+    def __repr__(self): return "a step"
+class Ordered(Step):
+    def __lt__(self, h): return 1 - 0.5**h < 1
+OPERAND, OPERANDS, ORDERED = Operand(), [Operand()], Ordered(1)
 def stored(x, dtype=float):
     array = np.zeros(1, dtype)
     array[0] = x
@@ -110,6 +131,15 @@ TRUE = [
     "Tail(h)()",
     "Tail(h).fits",
     "Tail(h).is_small",
+    "Heir(h).fits",
+    "Abstract(h).fits",
+    "OwnInit(h).fits",
+    "Checked(h).fits",
+    "Operand() < h",
+    "OPERAND + h",
+    "OPERANDS[0][h]",
+    "h in OPERAND",
+    "ORDERED < h",
     "1 - halved(h) < 1",
     "bool(swallowing(mdp.gamma))",
     "less_than(evaluate(MDP([[[1]]], [[1 - 0.5**h]], 0.5), [[1]]).objective, 2)",
@@ -142,6 +172,8 @@ TYPED_WITH_SOURCE = {
     "ONE": "1",
     "HORIZON": "10/9",
     "CONFIG.eps": "1/10",
+    "Config(0.3).eps + Step(0.2).size": "1/2",
+    "Heir(60).fits + Abstract(60).fits + OwnInit(60).fits": "3",
     "mdp.n_actions / mdp.n_states": "2/3",
     "(mdp.available / mdp.available.sum())[0, 0]": f"1/{figure2('1/2').available.sum()}",
     "np.arange(3).mean() + np.arange(2).astype(float)[1]": "2",
@@ -206,6 +238,7 @@ def test_a_true_claim_ends_tested(declare, returned, options):
         ("at_most(np.linalg.inv(mdp.gamma * np.eye(2)), 0)", "inv needs floats", "linear_solve"),
         ("at_most(evaluate(mdp, SOFT).v + math.pi, 0)", "pi holds the float", "rational"),
         ("at_most(1 / (0 * mdp.gamma), 0)", "a division by zero", "divisor"),
+        ("at_most(Checked(h).h, 0)", "Checked.__post_init__ may compute in floats", "ordinary method"),
     ],
 )
 def test_the_cause_and_the_advice_fit(declare, returned, cause, advice):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,18 +13,30 @@ from ....models import MDP, Array, Rational, Softmax, linear_solve
 from ....models.arithmetic.rational import noted
 from .constants import WHOLE_ARRAYS, ExactValueOf
 from .obstacles import Advice, FloatFound, FloatMessage
+from .sources import is_users_method
 
 FLOAT_FREE = frozenset({Rational, int, bool, str, type(None), np.bool_, np.int64, range, slice})  # They hold no float.
 # These give a truth value, a count or their own argument, so their results do not show that floats were needed.
 _NEED_FLOATS = {"isclose", "allclose", "matrix_rank", "nan_to_num"}
 _AVERAGES = {"mean", "average", "median", "var", "divide", "linear_solve"}  # Given whole numbers, they turn to floats.
 _ADVICE = {"solve": Advice.LINEAR, "inv": Advice.LINEAR, "isclose": Advice.CLOSE, "allclose": Advice.CLOSE}
+# Special methods that are harmless: the exact run copies the first two, and the rest decide nothing.
+_HARMLESS = {"__init__", "__call__", "__repr__", "__str__", "__format__", "__annotate_func__"}
 COMPUTED = FloatMessage("it computes with {}")
 
 
 def refuse(x: object, message: FloatMessage) -> NoReturn:
     shown = f"the float {x}" if isinstance(x, float | np.floating) else "floats"
     raise noted(FloatFound(message.words.replace("{}", shown), message.advice))
+
+
+@lru_cache(maxsize=1024)
+def _hidden_method(kind: type) -> str | None:
+    """A special method of the user's, such as __lt__. Python calls it by itself, so no exact copy can stand in."""
+    for name in dir(kind):
+        if name.startswith("__") and name not in _HARMLESS and is_users_method(getattr(kind, name, None)):
+            return f"{kind.__name__}.{name}"
+    return None
 
 
 def without_floats(x: Any, message: FloatMessage = COMPUTED, typed: ExactValueOf = lambda x: None) -> Any:
@@ -35,6 +47,8 @@ def without_floats(x: Any, message: FloatMessage = COMPUTED, typed: ExactValueOf
         if not math.isfinite(x):
             return x
         return refuse(x, message) if (number := typed(float(x))) is None else number
+    if method := _hidden_method(x if isinstance(x, type) else type(x)):
+        raise noted(FloatFound(f"{method} may compute in floats, and cannot be checked", Advice.METHOD))
     if isinstance(x, np.ndarray):
         if x.dtype.kind in "fc" or (x.dtype == object and not FLOAT_FREE.issuperset(map(type, np.asarray(x).flat))):
             entries = np.asarray(x).ravel().tolist()

@@ -6,7 +6,6 @@ A function with no source keeps its code, and its copy has other constants and g
 
 import builtins
 from collections.abc import Callable
-from dataclasses import is_dataclass
 from dis import get_instructions
 from functools import cache, lru_cache, partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -21,7 +20,7 @@ from .arithmetic import COMPUTED, FLOAT_FREE, call_library, without_floats
 from .constants import Candidates, Constants, ExactValueOf, constants_of, defaults_of, of_module, traced, without_source
 from .obstacles import Advice, FloatFound, FloatMessage
 from .rewriting import HOOKS, rewritten
-from .sources import FunctionNode, UserFunction, codes_in, definition, is_users
+from .sources import FunctionNode, UserFunction, codes_in, definition, is_users, is_users_method
 
 STEP_WORK = 10  # A call or a turn of a loop takes about as long as ten operations on short rationals.
 NO_SOURCE = FloatMessage("it has {}, and no source text shows whether that was typed", Advice.SOURCE)
@@ -72,7 +71,7 @@ class ExactCopies:
             function = function.function
         elif is_users(method := getattr(type(function), "__call__", None)):  # noqa: B004
             function = MethodType(method, function)
-        elif type(function) is type and not is_dataclass(function) and is_users(vars(function).get("__init__")):
+        elif method is type.__call__ and is_users_method(function.__init__):
             return partial(self._instance, function)
         if is_users(getattr(function, "__func__", function)):
             return self.of(function)
@@ -81,7 +80,7 @@ class ExactCopies:
         return function if function is super else partial(call_library, function)
 
     def _instance(self, kind: Any, /, *arguments: Any, **named: Any) -> Any:
-        self.of(kind.__init__)(instance := kind.__new__(kind), *arguments, **named)
+        self.of(kind.__init__)(instance := kind.__new__(kind, *arguments, **named), *arguments, **named)
         return instance
 
     def _function(self, function: FunctionType) -> FunctionType:

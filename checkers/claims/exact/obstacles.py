@@ -16,6 +16,7 @@ class Advice(StrEnum):
     CLOSE = "Compare with == or equal, or use solve(mdp).optimal."
     CONSTANT = 'If that number is rational, compute it inside the claim, or write it as in Rational("1/3").'
     SOURCE = 'Put the claim in a file, or write the number as in Rational("1/3").'
+    METHOD = "Move that code to a function or an ordinary method, and call it by name."
     DIVISION = "Leave out the entries whose divisor is 0, with assume or np.where."
     UNDEFINED = "Floats give a number there only because they round. Rule such cases out with assume."
     BUDGET = "A loop that waits for a value to stop changing may end only in floats: give it a number of steps."

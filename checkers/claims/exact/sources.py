@@ -26,6 +26,11 @@ def is_users(x: object) -> TypeGuard[FunctionType]:
     return isinstance(x, FunctionType) and not is_library(x.__globals__.get("__name__"))
 
 
+def is_users_method(x: object) -> TypeGuard[FunctionType]:
+    """One that the user wrote, and not one that `dataclass` or `namedtuple` made for the user's class."""
+    return is_users(x) and not (x.__code__.co_qualname.startswith("__create_fn__") or "_tuple_new" in x.__globals__)
+
+
 _texts: dict[str, list[str]] = {}  # By file name: each version that was seen, the newest first.
 _files: dict[str, str] = {}  # On a worker, the file of each module that was sent to it.
 
