@@ -99,7 +99,7 @@ class Simplex:
     positive: bool = False
 
     def _floored(self, rows: Array) -> Array:
-        """A positive entry is kept large enough to survive rounding to four decimals."""
+        """Without a floor, a climb could take an entry that must be positive all the way to 0."""
         return normalised(np.maximum(rows, 1e-4) if self.positive else rows)
 
     def draw(self, rng: np.random.Generator, shape: Shape) -> Array:
