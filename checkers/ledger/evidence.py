@@ -7,8 +7,7 @@ import numpy as np
 
 from ...models import MDP, InputError, Rational, UserCodeError, exact, from_rows
 from ...proofs import ProofError, Undecided
-from ..claims.declaration import Claim
-from ..claims.domain import Case
+from ..claims import Case, Claim
 from ..claims.inputs import Bound
 from ..claims.judging import Witness, arguments, judge
 from ..searching.search import run_search
@@ -72,10 +71,9 @@ class Searched(Evidence):
     """A search finds no counterexample. Only exact ones count, so a true claim raises no alarm under any seed."""
 
     claim: Claim
-    cases: int | None = None  # In place of the claim's own number.
 
     def searchable(self, entry: Entry) -> Claim:
-        return replace(self.claim, cases=self.cases) if self.cases else self.claim
+        return self.claim
 
     def check(self, entry: Entry, seed: int) -> Finding:
         result = run_search(entry.claim, seed)

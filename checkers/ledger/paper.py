@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -37,9 +38,8 @@ class Paper:
         return self._entry(Verdict.WITNESSED, id, section, statement, replace(example, opposite=True), **words)
 
     def _entry(self, expected: Verdict, id: str, section: str, text: str, evidence: Evidence, **words: Any) -> Entry:
-        def meaning() -> Meaning:
-            members = (x for module in self.meanings() for x in vars(module).values())
-            return {x.name: x for x in members if isinstance(x, Meaning)}[id]
-
-        title = self.topics[id.partition(".")[0]]
+        title, meaning = self.topics[id.partition(".")[0]], partial(self._meaning, id)
         return Entry(id, expected, text, evidence, self.name, section, topic_title=title, meaning=meaning, **words)
+
+    def _meaning(self, id: str) -> Meaning:
+        return {x.name: x for module in self.meanings() for x in vars(module).values() if isinstance(x, Meaning)}[id]

@@ -15,7 +15,7 @@ FROZEN = "θ is frozen within the episode."
 FEW_PATHS = 32
 
 
-@claim(gamma=(0, 0.9), states=(1, 3), inputs={"policy": Policy(positive=True), "steps": Integer(1, 30)})
+@claim(gamma=(0, 0.9), states=(1, 3), inputs={"policy": Policy(positive=True), "steps": Integer(1, 30)}, cases=600)
 def tends_to_the_gradient(mdp: MDP, policy: Array, steps: int) -> Comparison:
     """Over H steps, E-COACH's mean update is within max|R|·γ^H·(H + 1 − Hγ)/(1 − γ)² of ∇ρ, entry by entry."""
     softmax, gamma = Softmax.at(policy), mdp.gamma
@@ -25,7 +25,7 @@ def tends_to_the_gradient(mdp: MDP, policy: Array, steps: int) -> Comparison:
     return at_most(abs(update - gradient), tail, update=update, gradient=gradient)
 
 
-@claim
+@claim(cases=2_000)
 def objective_is_the_value(mdp: MDP, policy: Array) -> Comparison:
     """Σ_s d(s) Σ_a π(a | s) R(s, a) is the value of the start."""
     values = evaluate(mdp, policy)
@@ -50,7 +50,7 @@ def alpha_only_scales(mdp: MDP, alpha: Scalar) -> Comparison:
     return equal(online, frozen, online=online, frozen=frozen)
 
 
-@claim(states=(1, 2), actions=2, inputs={"digits": Integer(2, 5), "steps": Integer(1, 3)})
+@claim(states=(1, 2), actions=2, inputs={"digits": Integer(2, 5), "steps": Integer(1, 3)}, cases=200)
 def online_is_nearly_frozen(mdp: MDP, digits: int, steps: int) -> Comparison:
     """With α = 10^−digits and π(first action) = 1/2 + θ, the online and frozen mean moves differ by at most 300α²."""
     # |θ| ≤ 2α after one step and 7.5α after two. That shifts the chances of the paths by 19α in all, on moves of
@@ -73,7 +73,7 @@ def rests_at_the_maximiser(mdp: MDP) -> Comparison:
     return equal(chances @ steps**2, 0, **{"chance of each path": chances, "its step, per unit α": steps})
 
 
-@claim(gamma=1, families="acyclic", states=(1, 3), actions=2)
+@claim(gamma=1, families="acyclic", states=(1, 3), actions=2, cases=200)
 def is_coach_without_discounts(mdp: MDP, policy: Array) -> Comparison:
     """At γ = 1, E-COACH has the mean update of COACH with λ = 1."""
     softmax = Softmax.at(policy)
@@ -89,7 +89,7 @@ ENTRIES = (
         "ecoach.coach-at-one",
         "§1",
         "Apart from the factor γ^t, E-COACH is COACH with λ = 1.",
-        Searched(is_coach_without_discounts, 200),
+        Searched(is_coach_without_discounts),
         reading=f"Their mean updates agree at γ = 1. {FROZEN}",
     ),
     ECOACH.proved(
@@ -130,14 +130,14 @@ ENTRIES = (
         "ecoach.expansion-limit",
         "§3",
         "As L grows the mean update tends to ∇ρ, with an error of O(L·γ^L).",
-        Searched(tends_to_the_gradient, 600),
+        Searched(tends_to_the_gradient),
         reading=f"A tabular softmax, whose trace grows by at most 1 a step: that gives the constant. {FROZEN}",
     ),
     ECOACH.tested(
         "ecoach.objective",
         "§3.1",
         "ρ = Σ_s d(s) Σ_a π(a | s) R(s, a) is the expected discounted return.",
-        Searched(objective_is_the_value, 2_000),
+        Searched(objective_is_the_value),
         reading="d is the unnormalised discounted visitation.",
     ),
     ECOACH.proved(
@@ -166,7 +166,7 @@ ENTRIES = (
         "ecoach.online-second-order",
         "§3",
         "Moving θ at every step changes the expected update by only O(α²).",
-        Searched(online_is_nearly_frozen, 200),
+        Searched(online_is_nearly_frozen),
         reading="Up to three steps, rewards in [−1, 1] and α from 10⁻⁵ to 10⁻², for which 300α² is a bound.",
     ),
     ECOACH.tested(

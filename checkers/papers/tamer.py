@@ -39,6 +39,7 @@ def listing_learns(mdp: MDP) -> Comparison:
     families="deterministic",
     states=(1, 3),
     inputs={"features": Table("s2"), "weights": Table("2"), "alpha": Number(0, 1)},
+    cases=2_000,
 )
 def mended_listing_learns(mdp: MDP, features: Array, weights: Array, alpha: Scalar) -> list[Comparison]:
     """A step with feedback f ≠ 0 multiplies the error f − w·Δφ by 1 − α‖Δφ‖². The end has the features 0."""
@@ -101,7 +102,7 @@ ENTRIES = (
         "tamer.listing-mended",
         "§7.1, Algorithm 4",
         "Given f_{t−2} and f_{t−1}, an update multiplies that step's prediction error by 1 − α‖Δf‖².",
-        Searched(mended_listing_learns, 2_000),
+        Searched(mended_listing_learns),
         reading="As in Algorithm 3, feedback of 0 is ignored.",
     ),
     ECOACH.witnessed(

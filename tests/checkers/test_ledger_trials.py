@@ -10,10 +10,11 @@ from mdpcheck.checkers import Verdict, verify
 from mdpcheck.checkers.ledger import Searched, check
 from mdpcheck.checkers.ledger.trials import GAPS, Population, Trial, allowed_failures
 from mdpcheck.checkers.papers import LEDGER
-from mdpcheck.models import solve, values
+from mdpcheck.models import solve
 from mdpcheck.models.agents import Coach, Tamer, TLearning
 from mdpcheck.models.agents.coach import ecoach_rule
 from mdpcheck.models.agents.feature_tamer import feature_tamer_rule
+from mdpcheck.models.solvers import evaluation
 
 
 def stalling(agent):
@@ -87,8 +88,8 @@ def test_a_search_refutes_a_broken_rule(name, monkeypatch):
 
 
 def test_a_normalised_visitation_breaks_the_objective(monkeypatch):
-    right = values.visitation
-    monkeypatch.setattr(values, "visitation", lambda mdp, *rest: (1 - mdp.gamma) * right(mdp, *rest))
+    right = evaluation.visitation
+    monkeypatch.setattr(evaluation, "visitation", lambda mdp, *rest: (1 - mdp.gamma) * right(mdp, *rest))
     assert verify("ecoach.objective")[0].verdict == Verdict.REFUTED
 
 
