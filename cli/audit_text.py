@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..checkers.auditing import CAUSES, Audit, Exhibit, ScenarioResult
-from ..checkers.auditing.probes import STOPPED_EARLY, TIME_LIMITED
+from ..checkers.auditing import Audit, ProbeResult, ScenarioResult
+from ..checkers.auditing.scenarios import SCENARIOS
 from ..checkers.auditing.vectors import decimal, direction, disagreement, in_units, largest_entry, norm
+from ..checkers.auditing.wording import SHOWN, cause_sentences, error_sentence
 from ..models import Array
 from .mdp_text import heading, mdp_rows
 from .output import number, say, table
 
-ROWS = 24  # Of a table of parameters. The JSON has them all.
 LONGEST = 24  # A longer fraction is shown as a decimal.
 STYLES = {"exact": "bold green", "rescaled": "bold green", "biased": "bold yellow", "downhill": "bold red"}
 
@@ -20,14 +20,15 @@ STYLES = {"exact": "bold green", "rescaled": "bold green", "biased": "bold yello
 def reference_name(result: Audit, finding: ScenarioResult) -> str:
     if not finding.discounted:
         return "the gradient without γ^t"
-    if finding.scenario in STOPPED_EARLY:
+    if SCENARIOS[finding.scenario].stops_early:
         return "the gradient's terms for the steps taken"
     return "the gradient of the discounted feedback" if result.feedback.startswith("policy") else "the gradient"
 
 
 def explanation(result: Audit, finding: ScenarioResult) -> list[str]:
     """The sentences that explain one scenario's result, as plain text."""
-    return [_grade(result, finding), *_causes(result, finding), *_critic(finding), *_evidence(result, finding)]
+    causes = cause_sentences(result, finding, lambda name, value: f"--{name} {value}")
+    return [_grade(result, finding), *causes, *_critic(finding), *_basis(result, finding)]
 
 
 def _grade(result: Audit, finding: ScenarioResult) -> str:
@@ -37,12 +38,12 @@ def _grade(result: Audit, finding: ScenarioResult) -> str:
     if finding.grade == "exact":
         return f"The expected update equals {reference}."
     if finding.grade == "rescaled":
-        unit = "steps" if finding.scenario == "cut" else "episodes"
+        unit = "steps" if SCENARIOS[finding.scenario].has_fixed_length else "episodes"
         several = len(finding.multiples) > 1
         multiples = [f"{c:.6g}" + f" with {n} {unit}" * several for n, c in finding.multiples.items()]
         return f"The expected update is a positive multiple of {reference}: {', '.join(multiples)}."
     if finding.grade == "downhill":
-        below = "the last MDP below" if len(exhibits(result, finding)) > 1 else "the MDP below"
+        below = "the last MDP below" if len(worth_showing(result, finding)) > 1 else "the MDP below"
         where = below if result.generated else "this MDP"
         return f"The expected update is not {reference}, and on {where} it lowers the objective."
     if finding.exhibit.leak:
@@ -59,26 +60,10 @@ def _grade(result: Audit, finding: ScenarioResult) -> str:
         return f"The expected update is not 0 on {where}, where {reference} is."
     text = f"The expected update points in another direction than {reference}."
     if shown.angle > 90.01:
-        is_gradient = finding.discounted and finding.scenario not in STOPPED_EARLY
+        is_gradient = SCENARIOS[finding.scenario].has_gradient_as_reference(finding.discounted)
         why = "Rounding may be what makes the angle obtuse" if is_gradient else "That is not the whole gradient"
         text += f" {why}, and the update is not shown to lower the objective."
     return text
-
-
-def _causes(result: Audit, finding: ScenarioResult) -> Iterator[str]:
-    for cause in finding.causes:
-        detail = ""
-        if cause == "wrong-discount" and finding.return_discount:
-            c, k = finding.return_discount
-            factors = [f"{c:.6g}"] * (c != 1 or not k) + ["γ" + "²" * (k - 1)] * (k > 0)
-            detail = f", here by {'λ = ' * (result.lam is not None)}{'·'.join(factors)}"
-            if c and not k and result.lam is None and result.generated:
-                detail += f". If the rule is meant only for that γ, give --gamma {c:.6g}"
-        elif cause == "missing-discount" and result.lam is None:
-            detail = ". Many libraries choose this: --allow missing-discount checks everything else"
-        yield f"{cause}: {CAUSES[cause]}{detail}."
-    if not finding.causes and not finding.unbiased:
-        yield "No known fault matches it."
 
 
 def _critic(finding: ScenarioResult) -> Iterator[str]:
@@ -93,10 +78,10 @@ def _critic(finding: ScenarioResult) -> Iterator[str]:
         yield "It relies on next_values being 0 where an episode terminated. Mask a learned critic there."
 
 
-def _evidence(result: Audit, finding: ScenarioResult) -> Iterator[str]:
+def _basis(result: Audit, finding: ScenarioResult) -> Iterator[str]:
     if finding.rollouts:
         where = f"{finding.probes} probes" if result.generated else "your MDP"
-        error = f"Largest relative error: {finding.error:.2g} (tolerance {result.tolerance:g})."
+        error = error_sentence(result, finding)
         if finding.unbiased and finding.error > result.tolerance:
             error += " The excess is within the rule's own rounding."
         if finding.unclear:
@@ -104,8 +89,8 @@ def _evidence(result: Audit, finding: ScenarioResult) -> Iterator[str]:
         yield f"Checked on all {finding.rollouts:,} rollouts of {where}. {error}"
     else:
         yield "Computed in closed form."
-    if finding.unbiased and finding.scenario == "time-limit":
-        yield "Only the last step was ever truncated. If yours can come mid-rollout, add --scenario time-limit-batch."
+    if finding.unbiased and (caveat := SCENARIOS[finding.scenario].caveat):
+        yield caveat
     if finding.unbiased and not result.generated:
         yield "That holds for this MDP and policy alone. Without --mdp, probes look for a bias elsewhere."
 
@@ -115,19 +100,17 @@ def _short(x: Any, digits: int) -> str:
     return text if len(text) <= LONGEST else decimal(x, digits)
 
 
-def setting_text(exhibit: Exhibit) -> str:
-    probe = exhibit.probe
-    kind = {**dict.fromkeys(TIME_LIMITED, "time limit"), "cut": "cut after step"}.get(
-        probe.scenario, "episodes end at step"
-    )
+def setting_text(shown: ProbeResult) -> str:
+    probe = shown.probe
+    kind = probe.collector.horizon_words
     parts = [heading(probe.mdp)] if np.count_nonzero(probe.mdp.start) <= 8 else [f"γ = {number(probe.mdp.gamma)}"]
     parts += [f"{probe.episodes} episodes"] * (probe.episodes > 1) + [f"{kind} {probe.horizon}"] * bool(probe.horizon)
     return ", ".join(parts)
 
 
-def probe_rows(exhibit: Exhibit) -> list[list[str]]:
+def probe_rows(shown: ProbeResult) -> list[list[str]]:
     """The header, then a row for each action, with the policy and its features."""
-    probe = exhibit.probe
+    probe = shown.probe
     told = {} if probe.feedback == "reward" else {"feedback": probe.task.rewards}
     rows = list(mdp_rows(probe.mdp, {**told, "policy": probe.policy}))
     if probe.features is None:
@@ -136,26 +119,26 @@ def probe_rows(exhibit: Exhibit) -> list[list[str]]:
     return [[*row, cell] for row, cell in zip(rows, ["features", *features])]
 
 
-def vector_rows(exhibit: Exhibit, reference: str = "gradient") -> list[list[str]]:
+def vector_rows(shown: ProbeResult, reference: str = "gradient") -> list[list[str]]:
     """The header, then a row for each parameter: of a large table, where the vectors differ most, or are largest."""
-    columns: dict[str, Array] = {"expected update": exhibit.expected_update, reference: exhibit.gradient}
-    if leak := exhibit.leak:
+    columns: dict[str, Array] = {"expected update": shown.expected_update, reference: shown.gradient}
+    if leak := shown.leak:
         change = f"with {leak.amount:g} added to later {leak.changed}"
-        columns = {reference: exhibit.gradient, "first episode's update": leak.before, change: exhibit.expected_update}
-    if split := exhibit.split:
+        columns = {reference: shown.gradient, "first episode's update": leak.before, change: shown.expected_update}
+    if split := shown.split:
         columns |= {"bias from no γ^t": split.missing_discount, "bias from λ for γ": split.wrong_discount}
-    mdp = exhibit.mdp
-    if exhibit.features is None:
-        choices = mdp.available & (mdp.available.sum(-1, keepdims=True) > 1) | (exhibit.expected_update != 0)
+    mdp = shown.mdp
+    if shown.features is None:
+        choices = mdp.available & (mdp.available.sum(-1, keepdims=True) > 1) | (shown.expected_update != 0)
         places = {(s, a): f"{mdp.states[s]}, {mdp.actions[a]}" for s, a in np.argwhere(choices).tolist()}
     else:
-        places = {(k,): f"θ{k}" for k in range(len(exhibit.gradient))}  # type: ignore[misc]
-    interest = disagreement(*exhibit.compared) if exhibit.differs else abs(direction(exhibit.gradient))
-    gap = interest.reshape(exhibit.gradient.shape)
-    shown, digits = sorted(sorted(places, key=lambda index: -gap[index])[:ROWS]), exhibit.digits
-    rows = [[places[index], *(_short(x[index], digits) for x in columns.values())] for index in shown]
-    if len(places) > ROWS:
-        rows.append([f"and {len(places) - ROWS:,} more", *[""] * len(columns)])
+        places = {(k,): f"θ{k}" for k in range(len(shown.gradient))}  # type: ignore[misc]
+    interest = disagreement(*shown.compared) if shown.differs else abs(direction(shown.gradient))
+    gap = interest.reshape(shown.gradient.shape)
+    indices, digits = sorted(sorted(places, key=lambda index: -gap[index])[:SHOWN]), shown.digits
+    rows = [[places[index], *(_short(x[index], digits) for x in columns.values())] for index in indices]
+    if len(places) > SHOWN:
+        rows.append([f"and {len(places) - SHOWN:,} more", *[""] * len(columns)])
     return [["parameter", *columns], *rows]
 
 
@@ -166,13 +149,13 @@ def _percentage(part: Array, whole: Array) -> str:
     return f"{float(share):,.0f}%" if 1 <= share < 1e9 else f"{decimal(share, 2)}%"
 
 
-def angle_text(exhibit: Exhibit) -> str:
-    if (angle := exhibit.angle) is None:
-        text = "One of the two is zero." if any(x.any() for x in exhibit.compared) else "Both are zero."
+def angle_text(shown: ProbeResult) -> str:
+    if (angle := shown.angle) is None:
+        text = "One of the two is zero." if any(x.any() for x in shown.compared) else "Both are zero."
     else:  # Decimals are cut to match the table, and digits kept where they decide between uphill and downhill.
-        text = f"Angle between them: {round(angle, exhibit.digits - 3):.{7 if abs(angle - 90) < 0.01 else 4}g}°."
-    if exhibit.split and exhibit.gradient.any():
-        shares = [_percentage(part, exhibit.gradient) for part in exhibit.split.by_cause.values()]
+        text = f"Angle between them: {round(angle, shown.digits - 3):.{7 if abs(angle - 90) < 0.01 else 4}g}°."
+    if shown.split and shown.gradient.any():
+        shares = [_percentage(part, shown.gradient) for part in shown.split.by_cause.values()]
         text += (
             f" The missing γ^t moves it by {shares[0]} of the gradient's length, and λ in place of γ by {shares[1]}."
         )
@@ -185,24 +168,24 @@ def rule_text(result: Audit) -> str:
     return result.rule + f" ({', '.join(settings)})" * bool(settings)
 
 
-def exhibits(result: Audit, finding: ScenarioResult) -> list[tuple[str, Exhibit, str]]:
+def worth_showing(result: Audit, finding: ScenarioResult) -> list[tuple[str, ProbeResult, str]]:
     """What is worth showing of a scenario: each with its title, and the heading of its reference."""
-    is_gradient = finding.discounted and finding.scenario not in STOPPED_EARLY
+    is_gradient = SCENARIOS[finding.scenario].has_gradient_as_reference(finding.discounted)
     reference = "gradient" if is_gradient else "reference"
     if not result.generated:
         return [("On this MDP", finding.exhibit, reference)]
-    shown = []
+    chosen = []
     if len(result.findings) == 1 and (finding.example.split or not finding.witness):
         title = "For example"
         if finding.grade != "exact" and not finding.example.differs:
             title += ", on an MDP that does not show it"
         elif finding.grade == "downhill" and (finding.example.angle or 0) <= 90:
             title += ", on an MDP where it is biased but not downhill"
-        shown.append((title, finding.example, reference))
+        chosen.append((title, finding.example, reference))
     if finding.witness:
         what = "on which it goes downhill" if finding.grade == "downhill" else "that shows it"
-        shown.append((f"The smallest MDP found {what}", finding.witness, reference))
-    return shown
+        chosen.append((f"The smallest MDP found {what}", finding.witness, reference))
+    return chosen
 
 
 def print_audit(result: Audit) -> None:
@@ -211,16 +194,16 @@ def print_audit(result: Audit) -> None:
         say("\n" * (k > 0) + title, style=STYLES[finding.grade])
         for sentence in explanation(result, finding):
             say(sentence)
-        for title, exhibit, reference in exhibits(result, finding):
-            say(f"\n{title}: {setting_text(exhibit)}", style="bold")
+        for title, shown, reference in worth_showing(result, finding):
+            say(f"\n{title}: {setting_text(shown)}", style="bold")
             if result.generated:
-                header, *rows = probe_rows(exhibit)
+                header, *rows = probe_rows(shown)
                 say(table(header, rows))
                 say("")
-            header, *rows = vector_rows(exhibit, reference)
+            header, *rows = vector_rows(shown, reference)
             say(table(header, rows))
-            if not exhibit.leak:
-                say(f"\n{angle_text(exhibit)}")
+            if not shown.leak:
+                say(f"\n{angle_text(shown)}")
     if len(result.findings) > 1:
         say("")
         grades = [(finding.scenario, finding.grade, ", ".join(finding.causes)) for finding in result.findings]

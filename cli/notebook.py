@@ -1,7 +1,7 @@
 """What a notebook shows for each kind of result. `models.display.Displayed` is the way in."""
 
 from ..checkers import Audit, Finding, Search, Witness
-from ..checkers.auditing import Exhibit
+from ..checkers.auditing import ProbeResult
 from ..checkers.findings import Findings
 from ..models import MDP, Solution
 from .report import fragment
@@ -14,7 +14,7 @@ MACROS = {
     Finding: ("claims.html", "finding"),
     Findings: ("claims.html", "index"),
     Audit: ("audits.html", "audit"),
-    Exhibit: ("audits.html", "exhibit"),
+    ProbeResult: ("audits.html", "probe"),
 }
 
 

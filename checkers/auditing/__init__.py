@@ -1,17 +1,18 @@
 """Audits of update rules: the expected update over every rollout of small MDPs, beside the policy gradient."""
 
-from .auditor import assert_unbiased, audit
-from .calling import RuleError, Unrepeatable
+from .adapters import jax_loss, torch_loss
 from .documents import audit_to_json
+from .faults import CAUSES
 from .grading import Unclear
-from .losses import jax_loss, torch_loss
-from .results import CAUSES, Audit, Exhibit, ScenarioResult
+from .results import Audit, ProbeResult, ScenarioResult
 from .rollouts import Rollout
+from .rules import RuleError, Unrepeatable
+from .run import assert_unbiased, audit
 
 __all__ = [
     "CAUSES",
     "Audit",
-    "Exhibit",
+    "ProbeResult",
     "Rollout",
     "RuleError",
     "ScenarioResult",
@@ -22,4 +23,4 @@ __all__ = [
     "audit_to_json",
     "jax_loss",
     "torch_loss",
-]  # fmt: skip
+]

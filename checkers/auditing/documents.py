@@ -9,33 +9,33 @@ from ...models import MDP, Array, InputError, Softmax, exact, mdp_to_json
 from ...models.files import located, parse_number, read_json
 from ...models.files.writing import plain
 from ..witness_files import FORMAT, by_name, policy_from_json
-from .results import Audit, Exhibit, ScenarioResult
+from .results import Audit, ProbeResult, ScenarioResult
 
 
-def _vector(exhibit: Exhibit, x: Array) -> Any:
+def _vector(shown: ProbeResult, x: Array) -> Any:
     """A list, or for a tabular policy {state: {action: entry}}."""
-    if exhibit.features is not None:
+    if shown.features is not None:
         return x
-    mdp, named = exhibit.mdp, by_name(exhibit.mdp, x)
-    for s, a in np.argwhere(~mdp.available & (exhibit.expected_update != 0)):  # A faulty rule may move these too.
+    mdp, named = shown.mdp, by_name(shown.mdp, x)
+    for s, a in np.argwhere(~mdp.available & (shown.expected_update != 0)):  # A faulty rule may move these too.
         named[mdp.states[s]][mdp.actions[a]] = x[s, a]
     return named
 
 
-def _vectors(exhibit: Exhibit) -> dict[str, Any]:
-    parts = exhibit.split.by_cause if exhibit.split else {}
+def _vectors(shown: ProbeResult) -> dict[str, Any]:
+    parts = shown.split.by_cause if shown.split else {}
     return {
-        "expected_update": _vector(exhibit, exhibit.expected_update),
-        "gradient": _vector(exhibit, exhibit.gradient),
-        "angle": exhibit.angle,
-        "averaged": exhibit.averaged,
-        "bias": {cause: _vector(exhibit, x) for cause, x in parts.items()} or None,
+        "expected_update": _vector(shown, shown.expected_update),
+        "gradient": _vector(shown, shown.gradient),
+        "angle": shown.angle,
+        "averaged": shown.averaged,
+        "bias": {cause: _vector(shown, x) for cause, x in parts.items()} or None,
     }
 
 
-def exhibit_to_json(exhibit: Exhibit, rule: str) -> dict[str, Any]:
+def witness_to_json(shown: ProbeResult, rule: str) -> dict[str, Any]:
     """In the form of a claim's witness. The claim is that the expected update, lhs, equals the reference, rhs."""
-    probe, vectors, leak = exhibit.probe, _vectors(exhibit), exhibit.leak
+    probe, vectors, leak = shown.probe, _vectors(shown), shown.leak
     document = {
         "format": FORMAT,
         "claim": f"audit {rule}",
@@ -46,15 +46,15 @@ def exhibit_to_json(exhibit: Exhibit, rule: str) -> dict[str, Any]:
         "lhs": vectors["expected_update"],
         "rhs": vectors["gradient"],
         **vectors,
-        "leak": leak and vars(leak) | {"before": _vector(exhibit, leak.before)},
+        "leak": leak and vars(leak) | {"before": _vector(shown, leak.before)},
     }
     return plain(document)
 
 
 def _finding(finding: ScenarioResult, result: Audit) -> dict[str, Any]:
     document = vars(finding) | _vectors(finding.exhibit)
-    document["witness"] = finding.witness and exhibit_to_json(finding.witness, result.rule)
-    document["example"] = exhibit_to_json(finding.example, result.rule) if result.generated else None
+    document["witness"] = finding.witness and witness_to_json(finding.witness, result.rule)
+    document["example"] = witness_to_json(finding.example, result.rule) if result.generated else None
     return document
 
 

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ...models import Array, InputError
-from .probes import STOPPED_EARLY, Probe
+from .probes import Probe
 from .vectors import direction, norm
 
 BLUR = 1e-3  # The widest gap that passes as rounding: the vectors agree to three digits, or 0.06°.
@@ -29,8 +29,8 @@ class Match(Enum):
     DIFFERS = 2
 
 
-class Fault(IntEnum):
-    """What one probe shows."""
+class Severity(IntEnum):
+    """How badly a mean update misses its reference on one probe."""
 
     NONE = 0
     LENGTH = 1
@@ -43,7 +43,7 @@ def _unrounded(length: float) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class MeanUpdate:
     """A rule's mean update on a probe, beside the reference summed over episodes. Both are flat floats."""
 
     probe: Probe
@@ -93,53 +93,56 @@ class Reading:
             return Match.AGREES if error <= min(BLUR, 100 * tolerance) else Match.UNCLEAR
         return Match.UNCLEAR if self.is_lost else Match.DIFFERS
 
-    def fault(self, tolerance: float) -> Fault:
+    def severity(self, tolerance: float) -> Severity:
         """What is beyond doubt."""
         if any(self.match(multiple, tolerance) != Match.DIFFERS for multiple in (1, 1 / self.probe.episodes)):
-            return Fault.NONE
+            return Severity.NONE
         if self._opposes(self.reference, tolerance) and self._lowers_the_objective(tolerance):
-            return Fault.DOWNHILL
+            return Severity.DOWNHILL
         if self.vanishes or self.multiple <= 0:
-            return Fault.DIRECTION
-        faults = {Match.AGREES: Fault.LENGTH, Match.UNCLEAR: Fault.NONE, Match.DIFFERS: Fault.DIRECTION}
-        return faults[self.match(self.multiple, tolerance)]
+            return Severity.DIRECTION
+        severities = {Match.AGREES: Severity.LENGTH, Match.UNCLEAR: Severity.NONE, Match.DIFFERS: Severity.DIRECTION}
+        return severities[self.match(self.multiple, tolerance)]
 
     def _opposes(self, vector: Array, tolerance: float) -> bool:
         slack = tolerance + self.reference_error / (norm(self.reference) or 1)
         return not self.is_rounding(-float(self.update @ direction(vector)) - slack * norm(self.update))
 
     def _lowers_the_objective(self, tolerance: float) -> bool:
-        is_gradient = self.discounted and self.probe.scenario not in STOPPED_EARLY
-        return is_gradient or self._opposes(self.probe.gradient, tolerance)
+        return self.probe.collector.has_gradient_as_reference(self.discounted) or self._opposes(
+            self.probe.gradient, tolerance
+        )
 
 
 @dataclass(frozen=True)
-class Comparison:
-    grade: str
+class Grade:
+    """What the mean updates on a scenario's probes show together."""
+
+    name: str
     error: float
     averaged: bool  # Whether the rule seems to average over episodes, and not to sum.
     multiples: dict[int, float]  # Of the summed or averaged reference, by `Probe.size`.
     parallel: bool
-    unclear: tuple[int, ...] = ()  # The readings that rounding keeps from bearing out a pass.
+    unclear: tuple[int, ...] = ()  # The probes that rounding keeps from bearing out a pass.
 
 
-def compare(readings: Sequence[Reading], tolerance: float) -> Comparison:
-    """The grade that these readings support. It is the best one that none of them contradicts."""
-    sizes = sorted({reading.probe.size for reading in readings})
-    clearest = {n: max((r for r in readings if r.probe.size == n), key=_clarity) for n in sizes}
-    multiples = {n: reading.multiple for n, reading in clearest.items()}
-    summed, mean = (_fit(readings, f, tolerance) for f in (lambda _: 1, lambda probe: 1 / probe.episodes))
-    best, averaged, grade = min(summed, mean), mean < summed, "exact"
-    faults = [reading.fault(tolerance) for reading in readings]
+def grade_of(means: Sequence[MeanUpdate], tolerance: float) -> Grade:
+    """The grade that these means support. It is the best one that none of them contradicts."""
+    sizes = sorted({mean.probe.size for mean in means})
+    clearest = {n: max((m for m in means if m.probe.size == n), key=_clarity) for n in sizes}
+    multiples = {n: mean.multiple for n, mean in clearest.items()}
+    as_sum, as_mean = (_fit(means, f, tolerance) for f in (lambda _: 1, lambda probe: 1 / probe.episodes))
+    best, averaged, grade = min(as_sum, as_mean), as_mean < as_sum, "exact"
+    severities = [mean.severity(tolerance) for mean in means]
     if best.contradicted:
-        grade = "downhill" if Fault.DOWNHILL in faults else "biased"
-        if all(r.multiple > 0 and not r.vanishes for r in clearest.values()):
-            best = min(best, _fit(readings, lambda probe: multiples[probe.size], tolerance))
+        grade = "downhill" if Severity.DOWNHILL in severities else "biased"
+        if all(m.multiple > 0 and not m.vanishes for m in clearest.values()):
+            best = min(best, _fit(means, lambda probe: multiples[probe.size], tolerance))
         if not best.contradicted:  # Only a mean shrinks as the episodes grow in number.
             grade, averaged = "rescaled", multiples[sizes[-1]] < 0.95 * multiples[sizes[0]]
-    averaged = averaged and readings[0].probe.episodes > 1
+    averaged = averaged and means[0].probe.episodes > 1
     multiples = {n: multiple * (n if averaged else 1) for n, multiple in multiples.items()}
-    return Comparison(grade, best.error, averaged, multiples, max(faults) <= Fault.LENGTH, best.unclear)
+    return Grade(grade, best.error, averaged, multiples, max(severities) <= Severity.LENGTH, best.unclear)
 
 
 @dataclass(frozen=True, order=True)
@@ -152,41 +155,41 @@ class _Fit:
     unclear: tuple[int, ...]
 
 
-def _fit(readings: Sequence[Reading], multiple: Callable[[Probe], float], tolerance: float) -> _Fit:
-    matches = [reading.match(multiple(reading.probe), tolerance) for reading in readings]
-    errors = [r.error(multiple(r.probe)) for r, match in zip(readings, matches) if match != Match.UNCLEAR]
+def _fit(means: Sequence[MeanUpdate], multiple: Callable[[Probe], float], tolerance: float) -> _Fit:
+    matches = [mean.match(multiple(mean.probe), tolerance) for mean in means]
+    errors = [m.error(multiple(m.probe)) for m, match in zip(means, matches) if match != Match.UNCLEAR]
     contradicted = Match.DIFFERS in matches
     unclear = tuple(k for k, match in enumerate(matches) if match == Match.UNCLEAR and not contradicted)
     return _Fit(contradicted, len(unclear), max(errors, default=0.0), unclear)
 
 
-def _clarity(reading: Reading) -> float:
-    return float(norm(reading.update) / reading.size) if reading.size and reading.reference.any() else 0.0
+def _clarity(mean: MeanUpdate) -> float:
+    return float(norm(mean.update) / mean.size) if mean.size and mean.reference.any() else 0.0
 
 
-def refuse_empty_checks(readings: Sequence[Reading]) -> None:
-    if not all(r.size == 0 or (not r.reference.any() and r.is_rounding(r.size)) for r in readings):
+def refuse_empty_checks(means: Sequence[MeanUpdate]) -> None:
+    if not all(m.size == 0 or (not m.reference.any() and m.is_rounding(m.size)) for m in means):
         return
-    scenario, error = readings[0].probe.scenario, InputError
-    advice = " A rule that compares episodes needs --scenario group." if readings[0].probe.episodes == 1 else ""
-    if all(r.is_lost or (r.reference.any() and r.is_rounding(norm(r.reference))) for r in readings):
+    scenario, error = means[0].probe.scenario, InputError
+    advice = " A rule that compares episodes needs --scenario group." if means[0].probe.episodes == 1 else ""
+    if all(m.is_lost or (m.reference.any() and m.is_rounding(norm(m.reference))) for m in means):
         advice, error = " The gradient is so small that the rule's floats may have lost it.", Unclear
-    elif not any(reading.reference.any() for reading in readings):
+    elif not any(mean.reference.any() for mean in means):
         advice = " So is the gradient: no action is better than another within the horizon."
     raise error(f"the update is always zero in scenario {scenario!r}, so there is nothing to check.{advice}")
 
 
-def refuse_unclear(readings: Sequence[Reading], comparison: Comparison) -> None:
+def refuse_unclear(means: Sequence[MeanUpdate], grade: Grade) -> None:
     """A pass must rest on most of the probes that have a gradient."""
-    telling = [r for r in readings if r.reference.any() or r.reference_error]
-    if not comparison.unclear or 2 * len(comparison.unclear) < len(telling):
+    telling = [m for m in means if m.reference.any() or m.reference_error]
+    if not grade.unclear or 2 * len(grade.unclear) < len(telling):
         return
-    r = readings[comparison.unclear[0]]
-    where = f"in scenario {r.probe.scenario!r}"
-    if norm(r.reference) < np.finfo(float).tiny:
+    m = means[grade.unclear[0]]
+    where = f"in scenario {m.probe.scenario!r}"
+    if norm(m.reference) < np.finfo(float).tiny:
         raise Unclear(f"{where} the gradient is too small for floats, so nothing is checked. Scale the rewards up.")
     raise Unclear(
-        f"{where} rounding hides the answer, so nothing is checked. The gradient has length {norm(r.reference):.2g} "
-        f"and the mean update is {r.gap():.2g} away, but rounding in terms of size {max(r.size, r.terms):.2g} could "
+        f"{where} rounding hides the answer, so nothing is checked. The gradient has length {norm(m.reference):.2g} "
+        f"and the mean update is {m.gap():.2g} away, but rounding in terms of size {max(m.size, m.terms):.2g} could "
         "cause that. Compute the rule in float64, or take any large constant out of the rewards and the baseline."
     )

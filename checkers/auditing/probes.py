@@ -1,52 +1,37 @@
-"""A probe is an MDP, a policy and a way of collecting a rollout. Its reference is what a rule should average:
+"""A probe is one MDP, policy and scenario. It is generated from a `ProbeSpec`, or made of the user's own MDP."""
 
-    E[Σ γ^t · score · Q^π], over the rollout's steps
-
-It comes from the Bellman equations, and never from the rollouts that the rule is given.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from typing import Any
 
-import numpy as np
-
-from ...models import MDP, Array, Softmax, evaluate, policy_gradient
-from ...models.agents import weighted_update
+from ...models import MDP, Array, InputError, Rational, Softmax, evaluate, exact, from_rows, load, uniform
 from ...models.agents.feedback import feedback_mdp
-from ...models.solvers.bellman import discounted_occupancies, visitation
-from ...models.solvers.gradient import sum_of_scores
+from ...models.arithmetic import like
+from ...models.policies import checked_policy, in_common_type
+from .generators import ProbeGenerator, ProbeSpec
+from .scenarios import EPISODE, SCENARIOS, Scenario, refuse_large
+from .vectors import as_floats
 
-SCENARIOS = {  # Each with its numbers of whole episodes.
-    "episode": (1,),
-    "batch": (2, 3),
-    "group": (2, 3),
-    "time-limit": (1,),
-    "cut": (1,),
-    "time-limit-batch": (2,),
-}
-ON_REQUEST = (
-    "time-limit-batch",
-)  # Not part of "all", since a rule may fairly assume that only its last step is truncated.
-SEVERAL = tuple(name for name, episodes in SCENARIOS.items() if max(episodes) > 1)
-TIME_LIMITED = ("time-limit", "time-limit-batch")
-STOPPED_EARLY = (*TIME_LIMITED, "cut")
+EXACT_STATES, EXACT_STEPS = 32, 100  # Up to this size, the user's MDP is audited in fractions from the start.
+# Up to this size it is done again in fractions if floats leave it unclear, which then takes seconds.
+REDO_STATES, REDO_STEPS, REDO_OUTCOMES = 128, 1000, 5000
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """`features` is [S, A, D], or None for one parameter to each state and action.
-
-    `horizon` is the time limit, the length of a cut, or in the other scenarios the step at which every episode ends.
-    """
-
     mdp: MDP
     policy: Array
-    features: Array | None
-    scenario: str = "episode"
+    features: Array | None  # [S, A, D], or None for one parameter to each state and action.
+    scenario: str = EPISODE.name
     episodes: int = 1
-    horizon: int | None = None
+    horizon: int | None = None  # The time limit, the length of a cut, or else the step at which every episode ends.
     feedback: str = "reward"
+    _references: dict[bool, Array] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def collector(self) -> Scenario:
+        """The scenario as an object. `scenario` is its name."""
+        return SCENARIOS[self.scenario]
 
     @cached_property
     def softmax(self) -> Softmax:
@@ -60,12 +45,12 @@ class Probe:
     @property
     def last_step(self) -> int | None:
         """The horizon, where it is part of the task."""
-        return None if self.scenario in STOPPED_EARLY else self.horizon
+        return None if self.collector.stops_early else self.horizon
 
     @property
     def size(self) -> int:
         """What a rule may divide by: the number of episodes, or of steps in a cut."""
-        return self.horizon if self.scenario == "cut" and self.horizon else self.episodes
+        return self.horizon if self.collector.has_fixed_length and self.horizon else self.episodes
 
     @cached_property
     def q(self) -> Array:
@@ -74,33 +59,64 @@ class Probe:
     @cached_property
     def gradient(self) -> Array:
         """∇ρ, as a flat vector."""
-        return policy_gradient(self.task, self.softmax, self.last_step).ravel()
+        return EPISODE.reference(self.task, self.softmax, self.last_step, discounted=True).ravel()
+
+    def tabular_reference(self, discounted: bool) -> Array:
+        """For one episode, with a parameter for each state and action."""
+        if discounted not in self._references:
+            tabular = Softmax.at(self.policy)
+            self._references[discounted] = self.collector.reference(self.task, tabular, self.horizon, discounted)
+        return self._references[discounted]
 
     def reference(self, discounted: bool = True) -> Array:
-        """Summed over the episodes, as a flat vector. Unless `discounted`, it leaves out γ^t."""
-        task, weight = self.task, self.task.gamma if discounted else 1
-        if self.scenario not in STOPPED_EARLY:
-            if discounted:
-                return self.episodes * self.gradient
-            mean = weighted_update(task, self.softmax, task.rewards, weight, task.gamma, self.horizon)
-            return self.episodes * mean.ravel()
-        assert self.horizon is not None
-        horizon = self.horizon
-
-        def visits(mdp: MDP, policy: Array) -> list[Array]:
-            weighted = mdp if discounted else mdp.replace(gamma=1)
-            begins = _chances_of_beginning(mdp, policy, horizon) if self.scenario == "cut" else [1]
-            parts = (np.asarray(c)[..., None] * visitation(weighted, policy, horizon - k) for k, c in enumerate(begins))
-            return [np.asarray(sum(parts))]
-
-        return self.episodes * sum_of_scores(task, self.softmax, None, visits).ravel()
+        """Summed over the episodes, and shaped like θ. Unless `discounted`, it leaves out γ^t."""
+        return self.episodes * self.softmax.by_parameter(self.tabular_reference(discounted))
 
 
-def _chances_of_beginning(mdp: MDP, policy: Array, steps: int) -> list[object]:
-    """For each step of a cut, the chance that an episode begins there: the renewal equation."""
-    ending = (policy * mdp.ends).sum(-1)
-    lasts = [(p_t * ending).sum(-1) for p_t in islice(discounted_occupancies(mdp.replace(gamma=1), policy), steps)]
-    begins: list[object] = [1]
-    for _ in range(steps - 1):
-        begins.append(sum(chance * length for chance, length in zip(reversed(begins), lasts)))
-    return begins
+def build_probe(spec: ProbeSpec, scenario: Scenario, feedback: str) -> Probe:
+    start = {state: Rational(weight) / sum(spec.start.values()) for state, weight in spec.start.items()}
+    mdp = from_rows(spec.rows, spec.gamma, start, actions=sorted({row.action for row in spec.rows}))
+    pairs = [[(state, action) for action in mdp.actions] for state in mdp.states]
+    weights = exact([[spec.policy.get(pair, 1) for pair in row] for row in pairs]) * mdp.available
+    features = exact([[spec.features.get(pair, (0,) * spec.parameters) for pair in row] for row in pairs])
+    policy = weights / weights.sum(-1, keepdims=True)
+    return Probe(mdp, policy, features, scenario.name, spec.episodes, spec.horizon, feedback)
+
+
+def draw_specs(scenario: Scenario, generator: ProbeGenerator) -> list[ProbeSpec]:
+    if generator.horizon:  # The deepest probe has a rollout of each length, and is refused before it is built.
+        refuse_large(generator.horizon + 1, generator.horizon)
+    return list(scenario.probes(generator))
+
+
+def _is_small(mdp: MDP, horizon: int | None) -> bool:
+    return mdp.n_states <= EXACT_STATES and (horizon or 0) <= EXACT_STEPS
+
+
+def _in_floats(mdp: MDP) -> MDP:
+    as_floats(mdp.outcomes.reward)  # Refuses a reward that is beyond them.
+    return mdp.to_float()
+
+
+def load_for_audit(source: Any, horizon: int | None, **options: Any) -> MDP:
+    """Exact if the audit may need it to be. `options` are those of `load`."""
+    if isinstance(source, MDP) and source.batch_shape:
+        raise InputError("an audit takes one MDP, not a batch")
+    mdp = load(source, exact=isinstance(source, MDP) and source.is_exact, **options)
+    redoable = mdp.n_states <= REDO_STATES and (horizon or 0) <= REDO_STEPS and len(mdp.outcomes.pair) <= REDO_OUTCOMES
+    return load(source, exact=True, **options) if redoable or _is_small(mdp, horizon) else _in_floats(mdp)
+
+
+def users_probe(loaded: MDP, policy: Any, horizon: int | None, feedback: str) -> tuple[Probe, Probe | None]:
+    """The probe, in fractions if that is quick. If not, also the same in fractions, where it could be done again."""
+    common = in_common_type(loaded, policy)
+    table = uniform(common) if policy is None else checked_policy(common, policy).copy()
+    if table.ndim > 2:
+        raise InputError("an audit takes one policy, not a batch")
+    if not ((table > 0).sum(-1) > 1).any():
+        raise InputError("the policy never has a choice of action, so there is nothing to check")
+    features = policy.features.copy() if isinstance(policy, Softmax) and policy.features is not None else None
+    mdp = common if _is_small(loaded, horizon) else _in_floats(loaded)
+    probe = Probe(mdp, like(table, mdp.rewards), features, horizon=horizon, feedback=feedback)
+    can_redo = loaded.is_exact and not mdp.is_exact
+    return probe, replace(probe, mdp=loaded, policy=checked_policy(loaded, table)) if can_redo else None

@@ -9,27 +9,11 @@ import numpy as np
 from ...models import MDP, Array
 from ...models.display import Displayed
 from ...models.storage import frozen
+from .faults import CAUSES, MissingDiscount, WrongDiscount
 from .probes import Probe
 from .vectors import angle, in_units, largest_entry
 
 GRADES = ("exact", "rescaled", "biased", "downhill")  # From best to worst.
-
-CAUSES = {
-    "missing-discount": "the step at time t is not weighted by γ^t",
-    "double-discount": "the step at time t is weighted by γ^t twice, as when a return is discounted from the start",
-    "discount-not-reset": "γ^t counts from the start of the rollout, not of the episode",
-    "wrong-discount": "returns are discounted by something other than γ",
-    "time-limit-as-end": "a time limit is taken as the end of the episode, with no bootstrap from next_values",
-    "cut-as-end": "the last step of the rollout is taken as the end of its episode, with no bootstrap from next_values",
-    "episode-leak": "returns, values or traces leak across the end of an episode",
-    "length-normalisation": "the update is divided by a number of steps, which depends on the actions",
-    "random-episode-count": "the update is divided by the number of episodes in a cut, which depends on the actions",
-    "episode-centring": "returns or rewards are centred on their own episode's mean",
-    "own-sample-baseline": "the baseline is a mean that includes the sample itself",
-    "std-normalisation": "advantages are divided by their own standard deviation",
-    "averaged-log-probs": "log-probabilities are averaged or summed before each is weighted by its own return",
-    "wrong-sign": "the sign is reversed, as in the gradient of a loss",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +25,7 @@ class Split:
 
     @property
     def by_cause(self) -> dict[str, Array]:
-        return {"missing-discount": self.missing_discount, "wrong-discount": self.wrong_discount}
+        return {MissingDiscount.cause: self.missing_discount, WrongDiscount.cause: self.wrong_discount}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +38,7 @@ class Leak:
 
 
 @dataclass(frozen=True, eq=False)
-class Exhibit(Displayed):
+class ProbeResult(Displayed):
     """A rule's expected update beside the reference, on one probe. Both are shaped like θ.
 
     The update of a built-in agent is exact, and a user's is in floats. With a `leak`, both vectors cover only the
@@ -113,8 +97,8 @@ class ScenarioResult:
     scenario: str
     grade: str
     causes: tuple[str, ...]
-    example: Exhibit  # The first probe that rounding leaves clear, or the user's MDP.
-    witness: Exhibit | None  # The smallest probe found that shows the grade. None if it is exact.
+    example: ProbeResult  # The first probe that rounding leaves clear, or the user's MDP.
+    witness: ProbeResult | None  # The smallest probe found that shows the grade. None if it is exact.
     error: float  # The largest distance from the reference or its best multiple, as a share of the longer vector.
     multiples: Mapping[int, float]  # If rescaled: for each `Probe.size`, the multiple of the reference.
     discounted: bool  # False where an allowed missing γ^t moved the reference.
@@ -133,7 +117,8 @@ class ScenarioResult:
         return self.grade in ("exact", "rescaled")
 
     @property
-    def exhibit(self) -> Exhibit:
+    def exhibit(self) -> ProbeResult:
+        """The probe that shows the grade best."""
         return self.witness or self.example
 
 
@@ -176,7 +161,7 @@ class Audit(Displayed):
         return tuple(cause for cause in CAUSES if any(cause in finding.causes for finding in self.findings))
 
     @property
-    def witness(self) -> Exhibit | None:
+    def witness(self) -> ProbeResult | None:
         return self.worst.witness
 
     @property

@@ -1,25 +1,19 @@
 """Every rollout of a probe, with its probability."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from functools import cache, cached_property
-from itertools import islice, product
+from functools import cached_property
+from itertools import islice
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from ...models import MDP, Array, InputError, Undefined, approximate
+from ...models import Array, Undefined, approximate
 from ...models.arithmetic import like, one_hot, zeros
 from ...models.solvers.bellman import truncated_action_values
-from ...models.trajectories import COUNTLESS, Path, count_paths, paths
-from .probes import TIME_LIMITED, Probe
-
-MAX_ROLLOUTS = 100_000
-MAX_STEPS = 2_000_000  # Over all the rollouts of one probe.
-MAX_ENTRIES = 50_000_000  # Rollouts times parameters.
-LARGEST = 1e305  # Of any number that a rule is given, which leaves room to add them up.
+from .probes import Probe
+from .scenarios import refuse_large
+from .vectors import as_floats
 
 
 @dataclass
@@ -78,67 +72,15 @@ class Rollouts:
         return replace(self, steps=replace(self.steps, **arrays), rows=self.rows if rows is None else rows)  # type: ignore[arg-type]
 
 
-def refuse_large(rollouts: int, steps_each: int = 1, parameters: int = 1) -> None:
-    size = f"{rollouts:,}" if rollouts < COUNTLESS else f"over {COUNTLESS:.0e}"
-    for amount, limit, what in (
-        (rollouts, MAX_ROLLOUTS, f"{size} rollouts"),
-        (rollouts * steps_each, MAX_STEPS, f"{size} rollouts of up to {steps_each:,} steps, as a total of steps"),
-        (rollouts * parameters, MAX_ENTRIES, f"{size} updates of {parameters:,} parameters, as a total of numbers"),
-    ):
-        if amount > limit:
-            raise InputError(f"too large to enumerate: {what}; the limit is {limit:,}. Give a shorter horizon.")
-
-
 def count_rollouts(probe: Probe) -> int:
     """Counts without enumerating, and refuses a probe that has too many."""
     try:
-        if probe.scenario == "cut":
-            count = _count_cuts(probe)
-        else:
-            count = sum(count_paths(mdp, probe.policy, probe.horizon) ** probe.episodes for _, mdp in _starts(probe))
+        count = probe.collector.count(probe.mdp, probe.policy, probe.episodes, probe.horizon)
     except Undefined:
         raise Undefined("this MDP has cycles, so its episodes cannot all be listed. Give --horizon.") from None
     parameters = probe.policy.size if probe.features is None else probe.features.shape[-1]
     refuse_large(count, probe.episodes * (probe.horizon or 1), parameters)
     return count
-
-
-def _count_cuts(probe: Probe) -> int:
-    mdp, o = probe.mdp, probe.mdp.outcomes
-    possible = probe.policy.ravel()[o.pair] > 0
-    source, successor, ends = o.pair[possible] // mdp.n_actions, o.successor[possible], o.ends[possible]
-    running, count = (mdp.start > 0).astype(float), 0.0
-    for _ in range(probe.horizon or 0):
-        if (count := running[source].sum()) >= COUNTLESS:
-            break
-        restarts = running[source[ends]].sum() * (mdp.start > 0)
-        running = np.bincount(successor[~ends], running[source[~ends]], mdp.n_states) + restarts
-    return int(count)
-
-
-def _starts(probe: Probe) -> list[tuple[Any, MDP]]:
-    """A group draws its start once."""
-    mdp = probe.mdp
-    if probe.scenario != "group":
-        return [(1, mdp)]
-    return [(mdp.start[s], mdp.replace(start=int(s))) for s in np.flatnonzero(mdp.start > 0)]
-
-
-def _sequences(probe: Probe) -> Iterator[tuple[Any, tuple[Path, ...]]]:
-    """The episodes of each rollout, after the chance of their common start."""
-
-    @cache
-    def cuts(steps: int) -> list[tuple[Path, ...]]:
-        if not steps:
-            return [()]
-        return [(p, *rest) for p in paths(probe.mdp, probe.policy, steps) for rest in cuts(steps - len(p.states))]
-
-    if probe.scenario == "cut":
-        yield from ((1, episodes) for episodes in cuts(probe.horizon))
-        return
-    for chance, mdp in _starts(probe):
-        for episodes in product(paths(mdp, probe.policy, probe.horizon), repeat=probe.episodes):
-            yield chance, episodes
 
 
 def _true_values(probe: Probe, t: Array, states: Array) -> Array:
@@ -163,18 +105,11 @@ def _scores(probe: Probe, pairs: Array, numbers: Any) -> Array:
     return table.reshape(len(pairs), -1)
 
 
-def as_floats(x: Any) -> Array:
-    with suppress(OverflowError):
-        if (abs(floats := approximate(x)) <= LARGEST).all():
-            return floats
-    raise InputError(f"this audit works in floats, but the MDP has a reward, value or gradient beyond {LARGEST:g}")
-
-
 def enumerate_rollouts(probe: Probe, exact: bool = False) -> Rollouts:
     """In floats, or if `exact` in the probe's own number type. The critic is the true V^π."""
     count_rollouts(probe)
     numbers: Any = (lambda x: like(x, probe.policy)) if exact else as_floats
-    chances, sequences = zip(*_sequences(probe))
+    chances, sequences = zip(*probe.collector.rollouts(probe.mdp, probe.policy, probe.episodes, probe.horizon))
     episodes = [path for sequence in sequences for path in sequence]
     durations = np.array([len(path.outcomes) for path in episodes])
     refuse_large(len(sequences), int(durations.sum()) // len(sequences))
@@ -195,7 +130,7 @@ def enumerate_rollouts(probe: Probe, exact: bool = False) -> Rollouts:
         rewards=numbers(o.reward)[taken],
         next_states=o.successor[taken],
         terminated=terminated,
-        truncated=~terminated & (t + 1 == probe.horizon) & (probe.scenario in TIME_LIMITED),
+        truncated=~terminated & (t + 1 == probe.horizon) & probe.collector.truncates,
         episode=np.repeat([k for sequence in sequences for k in range(len(sequence))], durations),
         t=t,
         log_probs=np.log(approximate(probe.policy)[states, actions]),

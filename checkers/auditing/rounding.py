@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from ...models import Array
-from .calling import Measurement, Rule, call, unless_refused
 from .rollouts import Rollouts
+from .rules import Rule, Updates, call, unless_refused
 from .vectors import norm
 
 # Relative moves of the inputs. They span dozens of float32's steps, unevenly, so that each rounds in its own way.
@@ -33,7 +33,7 @@ class Rounding:
     """The noise in `measured.mean`. It costs calls of the rule, so it is measured only where it could decide."""
 
     rule: Rule
-    measured: Measurement
+    measured: Updates
     tolerance: float
     gain: float  # The largest factor by which the rule may scale its inputs, and so their errors.
 
@@ -50,7 +50,7 @@ class Rounding:
     @cached_property
     def _least(self) -> float:
         """The audit's own rounding, in the rollouts' probabilities and their sum."""
-        lost = (SMALLEST_DOUBLE * np.maximum(1, norm(self.measured.updates))).sum()
+        lost = (SMALLEST_DOUBLE * np.maximum(1, norm(self.measured.each))).sum()
         return float(DOUBLE * self.measured.size + lost + self._underflow(SMALLEST_DOUBLE))
 
     @cached_property
@@ -71,7 +71,7 @@ class Rounding:
     def _sample(self) -> tuple[Array, Array]:
         """Rollouts at even steps through the total size of updates and terms, with weights that estimate a mean."""
         m, chances = self.measured, self.measured.rollouts.probabilities
-        shares = chances * norm(m.updates) / (m.size or 1) + m.weighted_terms / (m.terms or 1)
+        shares = chances * norm(m.each) / (m.size or 1) + m.weighted_terms / (m.terms or 1)
         shares = shares / shares.sum() if shares.any() else chances
         chosen, counts = np.unique(
             np.cumsum(shares).searchsorted((np.arange(SAMPLE) + 0.5) / SAMPLE), return_counts=True
@@ -92,7 +92,7 @@ class Rounding:
 
     def _is_coarse(self, chosen: Array) -> bool:
         """Whether its result mostly ignores a change, in the rewards or the scores, that only float64 can hold."""
-        updates = self.measured.updates[chosen]
+        updates = self.measured.each[chosen]
         groups = [("scores",), ("rewards", "values", "next_values")]
         swamped = self.measured.size > 100 * self.measured.terms  # Beside a large baseline, float64 loses it too.
         for names in groups[: 1 if swamped else 2]:

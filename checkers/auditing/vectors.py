@@ -1,12 +1,22 @@
 """Lengths, angles and digits of vectors, which may be fractions far beyond the range of floats."""
 
+from contextlib import suppress
 from decimal import Context, Decimal
 from typing import Any
 
 import numpy as np
 
-from ...models import Array, approximate
+from ...models import Array, InputError, approximate
 from ...models.arithmetic import Scalar, is_exact
+
+LARGEST = 1e305  # Of any number that a rule is given, which leaves room to add them up.
+
+
+def as_floats(x: Any) -> Array:
+    with suppress(OverflowError):
+        if (abs(floats := approximate(x)) <= LARGEST).all():
+            return floats
+    raise InputError(f"this audit works in floats, but the MDP has a reward, value or gradient beyond {LARGEST:g}")
 
 
 def norm(x: Array) -> Any:

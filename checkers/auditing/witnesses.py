@@ -1,13 +1,25 @@
-"""The smallest probe that shows a fault: fewest states, then transitions, then parameters, then simplest numbers."""
+"""Choosing the probe that shows a grade, and shrinking it to a witness."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from math import gcd
 
+import numpy as np
+
 from ...models import Rational, Row
-from .drafts import END, HALF, Draft, Drafter, rewarded, scaled, with_parameters
-from .probes import SEVERAL, STOPPED_EARLY, TIME_LIMITED
+from ..shrinking import Pass, Size, complexity, pass_of, shrink
+from .agents import AgentRule
+from .generators import END, HALF, ProbeGenerator, ProbeSpec, scaled, with_parameters
+from .grading import Match, MeanUpdate, Severity
+from .measuring import Measurements, influence
+from .probes import Probe, build_probe
+from .results import ProbeResult
+from .rollouts import enumerate_rollouts
+from .rounding import DOUBLE
+from .rules import confirm, run_rule, unless_refused
+from .scenarios import EPISODE, TIME_LIMIT, Scenario
+from .vectors import norm
 
 MAX_TRIES = 400
 
@@ -22,137 +34,216 @@ _SKELETONS = (
 )
 
 
-def tiny_drafts(drafter: Drafter) -> Iterator[Draft]:
+def probe_result(found: Measurements, mean: MeanUpdate) -> ProbeResult:
+    rule, probe, averaged = found.rule, mean.probe, found.by_means.averaged
+    divisor = probe.episodes if averaged else 1
+    differs = mean.match(1 / divisor, found.tolerance) == Match.DIFFERS
+    if isinstance(rule, AgentRule):
+        return rule.result(probe, rule.enumerated(probe), mean.discounted, differs)
+    # Rounding is shown as 0: in single entries that are too small to matter, or in an update that is nothing else.
+    slight = min(DOUBLE * mean.size, found.tolerance / 1e4 * norm(mean.update))
+    update = np.where(abs(mean.update) > slight, mean.update, 0.0)
+    if (differs or not mean.reference.any()) and mean.vanishes:
+        update = np.zeros_like(update)
+    gradient = probe.reference(mean.discounted) / divisor
+    return ProbeResult(probe, update.reshape(gradient.shape), gradient, differs, averaged)
+
+
+def _leak_result(found: Measurements, probe: Probe) -> ProbeResult | None:
+    if not (moved := influence(found.rule, enumerate_rollouts(probe), found.tolerance)):
+        return None
+    (leak, after), averaged = moved, found.by_means.averaged
+    first = replace(probe, scenario=(TIME_LIMIT if probe.collector.stops_early else EPISODE).name, episodes=1)
+    gradient = first.reference(found.discounted) / (probe.episodes if averaged else 1)
+    leak = replace(leak, before=leak.before.reshape(gradient.shape))
+    return ProbeResult(probe, after.reshape(gradient.shape), gradient, True, averaged, leak=leak)
+
+
+def worst_result(found: Measurements) -> ProbeResult | None:
+    """Of the probes measured, the one that shows the grade best."""
+    if found.only_leaks and found.leaky is not None:
+        return _leak_result(found, found.probes[found.leaky])
+    if found.grade == "exact":
+        return None
+
+    def badness(mean: MeanUpdate) -> tuple[Severity, bool]:
+        """A rule that sums on some probes and averages on others has no fault on any one of them."""
+        multiple = 1 / mean.probe.episodes if found.by_means.averaged else 1
+        return mean.severity(found.tolerance), mean.match(multiple, found.tolerance) == Match.DIFFERS
+
+    return probe_result(found, max(found.means, key=badness))
+
+
+def smallest_witness(
+    found: Measurements, specs: Sequence[ProbeSpec], generator: ProbeGenerator
+) -> tuple[ProbeResult | None, Measurements]:
+    """A witness, and the measurements, which take it in if it shows a worse fault. `specs` are those of the probes."""
+    scenario, feedback = found.probes[0].collector, found.probes[0].feedback
+
+    def leak(spec: ProbeSpec) -> ProbeResult | None:
+        with unless_refused():
+            return _leak_result(found, build_probe(spec, scenario, feedback))
+        return None
+
+    def severity(spec: ProbeSpec) -> Severity:
+        with unless_refused():
+            probe = build_probe(spec, scenario, feedback)
+            return found.mean_update(probe, run_rule(found.rule, enumerate_rollouts(probe))).severity(found.tolerance)
+        return Severity.NONE
+
+    if found.only_leaks and found.leaky is not None:
+        return leak(_shrunk(specs[found.leaky], lambda spec: leak(spec) is not None, generator)), found
+    severities = [mean.severity(found.tolerance) for mean in found.means]
+    if not any(severities):
+        return worst_result(found), found
+
+    level = Severity.LENGTH if found.grade == "rescaled" else max(severities)
+    showing = (k for k, each in enumerate(severities) if each >= level)
+    start = specs[min(showing, key=lambda k: len(found.true_critic[k].rollouts.rows))]
+    downhill = (spec for spec in _tiny_specs(scenario, generator) if severity(spec) == Severity.DOWNHILL)
+    if level > Severity.LENGTH and (tiny := next(downhill, None)):
+        start, level = tiny, Severity.DOWNHILL
+    probe = build_probe(_shrunk(start, lambda spec: severity(spec) >= level, generator), scenario, feedback)
+    confirm(found.rule, updates := run_rule(found.rule, enumerate_rollouts(probe)))
+    wider = replace(found, probes=[*found.probes, probe], true_critic=[*found.true_critic, updates])
+    if (wider.grade, wider.by_means.parallel) != (found.grade, found.by_means.parallel):
+        found = wider
+    return probe_result(found, wider.means[-1]), found
+
+
+def _tiny_specs(scenario: Scenario, generator: ProbeGenerator) -> Iterator[ProbeSpec]:
     """Choices between two rewards, from the smallest up. They are where a bias most often turns an update round."""
-    gamma = HALF if drafter.gamma is None else drafter.gamma
+    gamma = HALF if generator.gamma is None else generator.gamma
     p, q = gamma.numerator, gamma.denominator
     payments = [(1, 0), (0, 1), (1, 1), (2, 3), (3, 2), (1, 3), (3, 1), (3, 4), (2, 5), (2 * p, p + q), (p + q, 2 * q)]
-    episodes = 2 if drafter.scenario in SEVERAL else 1
     for depth, skeleton in _SKELETONS:
         moves = [move.split() for move in skeleton.split(", ")]
-        limits = dict.fromkeys(TIME_LIMITED, range(1, max(2, depth)))
-        for horizon in {**limits, "cut": [max(2, depth)]}.get(drafter.scenario, [None]):
-            if drafter.horizon and (horizon or depth) > drafter.horizon:
+        for horizon in scenario.short_horizons(depth):
+            if generator.horizon and (horizon or depth) > generator.horizon:
                 continue
             for x, y in dict.fromkeys(payments[: 1 if depth == 1 else None]):
                 paid = {"x": Rational(x), "y": Rational(y), "": Rational(0)}
                 rows = tuple(Row(s, a, to, 1, paid["".join(mark)]) for s, a, to, *mark in moves)
-                yield with_parameters(Draft(rows, {"s0": 1}, {}, {}, gamma, episodes, horizon), 1)
+                yield with_parameters(ProbeSpec(rows, {"s0": 1}, {}, {}, gamma, min(scenario.episodes), horizon), 1)
 
 
-def shrink(draft: Draft, shows: Callable[[Draft], bool], drafter: Drafter) -> Draft:
-    """Make every change that keeps the fault in sight, until none does or the tries run out."""
-    passes = [_shorter, _fewer_states, _fewer_moves, _plainer_policy, _fewer_parameters, _simpler_rewards]
-    passes += [_simpler_gamma] * (drafter.gamma is None) + [_no_horizon] * (drafter.scenario not in STOPPED_EARLY)
-    tried, best = {repr(draft)}, None
-    while draft is not best:
-        best = draft
-        for changes in passes:
-            index = 0  # After a success, go on from the same place in the list.
-            while len(tried) < MAX_TRIES and (change := next(islice(changes(draft), index, None), None)):
-                candidate = _reachable(change)
-                fresh = (key := repr(candidate)) not in tried
-                tried.add(key)
-                if fresh and shows(candidate):
-                    draft = candidate
-                else:
-                    index += 1
-    return _renamed(draft)
-
-
-def _states(draft: Draft) -> list[str]:
-    return list(dict.fromkeys(row.state for row in draft.rows))
-
-
-def _reachable(draft: Draft) -> Draft:
-    reached, count = set(draft.start), 0
-    while count < (count := len(reached)):
-        reached.update(row.successor for row in draft.rows if row.state in reached)
-    return replace(draft, rows=tuple(row for row in draft.rows if row.state in reached))
-
-
-def _renamed(draft: Draft) -> Draft:
-    """States count from s0, and each one's actions from a."""
-    names = {state: f"s{k}" for k, state in enumerate(_states(draft))} | {END: END}
-    pairs = {}
-    for state in _states(draft):
-        actions = sorted({row.action for row in draft.rows if row.state == state})
-        pairs.update({(state, action): (names[state], new) for action, new in zip(actions, "abcd")})
-    rows = [Row(*pairs[row.state, row.action], names[row.successor], *row[3:]) for row in draft.rows]
-    return replace(
-        draft,
-        rows=tuple(sorted(rows, key=lambda row: (int(row.state[1:]), row.action))),
-        start={names[state]: weight for state, weight in draft.start.items()},
-        policy={new: draft.policy.get(old, 1) for old, new in pairs.items()},
-        features={new: draft.features.get(old, (0,) * draft.parameters) for old, new in pairs.items()},
+def _size(spec: ProbeSpec) -> Size:
+    pairs = {row[:2] for row in spec.rows}
+    numbers = [spec.gamma, *(row.reward for row in spec.rows), *(spec.policy.get(pair, 1) for pair in pairs)]
+    return Size(
+        states=len(spec.states),
+        actions=max(Counter(state for state, _ in pairs).values()),
+        transitions=len(spec.rows) + len(spec.start),
+        can_end=any(row.successor == END for row in spec.rows),
+        episodes=spec.episodes,
+        horizon=spec.horizon or 0,
+        has_dense_features=not _is_one_hot(spec),
+        parameters=spec.parameters,
+        numbers=complexity(numbers),
     )
 
 
-def _shorter(draft: Draft) -> Iterator[Draft]:
-    if draft.episodes > 2:
-        yield replace(draft, episodes=2)
-    if draft.horizon:
-        yield from (replace(draft, horizon=steps) for steps in range(1, draft.horizon))
+def _is_one_hot(spec: ProbeSpec) -> bool:
+    return all(set(features) <= {0, 1} and sum(features) <= 1 for features in spec.features.values())
 
 
-def _fewer_states(draft: Draft) -> Iterator[Draft]:
-    def bypassing(state: str, to: str) -> Draft:
-        rows = (row._replace(successor=to) if row.successor == state else row for row in draft.rows)
-        return replace(draft, rows=tuple(rows))
+def _shrunk(start: ProbeSpec, shows: Callable[[ProbeSpec], bool], generator: ProbeGenerator) -> ProbeSpec:
+    changes = [_shorter, _fewer_states, _fewer_moves, _uniform_policy, _fewer_parameters, _simpler_rewards]
+    changes += [_simpler_gamma] * (generator.gamma is None) + [_no_horizon] * (not generator.stops_early)
+    tried: set[str] = set()
 
-    states = _states(draft)
-    inner = [state for state in states if state not in draft.start]
+    def still_fails(spec: ProbeSpec) -> ProbeSpec | None:
+        is_new = (key := repr(spec)) not in tried  # Different changes often lead to the same probe.
+        tried.add(key)
+        return spec if is_new and shows(spec) else None
+
+    def as_pass(change: Callable[[ProbeSpec], Iterator[ProbeSpec]]) -> Pass[ProbeSpec]:
+        return pass_of(lambda spec: map(_reachable, change(spec)))
+
+    *_, last = start, *shrink(start, map(as_pass, changes), _size, still_fails, MAX_TRIES)
+    return _renamed(last)
+
+
+def _reachable(spec: ProbeSpec) -> ProbeSpec:
+    reached, count = set(spec.start), 0
+    while count < (count := len(reached)):
+        reached.update(row.successor for row in spec.rows if row.state in reached)
+    return replace(spec, rows=tuple(row for row in spec.rows if row.state in reached))
+
+
+def _renamed(spec: ProbeSpec) -> ProbeSpec:
+    """States count from s0, and each one's actions from a."""
+    names = {state: f"s{k}" for k, state in enumerate(spec.states)} | {END: END}
+    pairs = {}
+    for state in spec.states:
+        actions = sorted({row.action for row in spec.rows if row.state == state})
+        pairs.update({(state, action): (names[state], new) for action, new in zip(actions, "abcd")})
+    rows = [Row(*pairs[row.state, row.action], names[row.successor], *row[3:]) for row in spec.rows]
+    return replace(
+        spec,
+        rows=tuple(sorted(rows, key=lambda row: (int(row.state[1:]), row.action))),
+        start={names[state]: weight for state, weight in spec.start.items()},
+        policy={new: spec.policy.get(old, 1) for old, new in pairs.items()},
+        features={new: spec.features.get(old, (0,) * spec.parameters) for old, new in pairs.items()},
+    )
+
+
+def _shorter(spec: ProbeSpec) -> Iterator[ProbeSpec]:
+    yield replace(spec, episodes=min(spec.episodes, 2))
+    yield from (replace(spec, horizon=steps) for steps in range(1, spec.horizon or 0))
+
+
+def _fewer_states(spec: ProbeSpec) -> Iterator[ProbeSpec]:
+    def bypassing(state: str, to: str) -> ProbeSpec:
+        rows = (row._replace(successor=to) if row.successor == state else row for row in spec.rows)
+        return replace(spec, rows=tuple(rows))
+
+    states = spec.states
+    inner = [state for state in states if state not in spec.start]
     yield from (bypassing(state, END) for state in inner)
-    yield from (replace(draft, start={state: 1}) for state in reversed(states) if {state} != draft.start.keys())
-    for state, successor in dict.fromkeys((row.state, row.successor) for row in draft.rows):
+    yield from (replace(spec, start={state: 1}) for state in reversed(states) if {state} != spec.start.keys())
+    for state, successor in dict.fromkeys((row.state, row.successor) for row in spec.rows):
         if state in inner and successor not in (END, state):
             yield bypassing(state, successor)
 
 
-def _fewer_moves(draft: Draft) -> Iterator[Draft]:
-    for row in draft.rows:
-        others = tuple(other for other in draft.rows if other[:2] != row[:2])
+def _fewer_moves(spec: ProbeSpec) -> Iterator[ProbeSpec]:
+    for row in spec.rows:
+        others = tuple(other for other in spec.rows if other[:2] != row[:2])
         if any(other.state == row.state for other in others):
-            yield replace(draft, rows=others)
+            yield replace(spec, rows=others)
         if row.probability != 1:
-            rows = (row._replace(probability=1) if r is row else r for r in draft.rows if r is row or r[:2] != row[:2])
-            yield replace(draft, rows=tuple(rows))
+            rows = (row._replace(probability=1) if r is row else r for r in spec.rows if r is row or r[:2] != row[:2])
+            yield replace(spec, rows=tuple(rows))
 
 
-def _plainer_policy(draft: Draft) -> Iterator[Draft]:
-    if draft.policy:
-        yield replace(draft, policy={})
+def _uniform_policy(spec: ProbeSpec) -> Iterator[ProbeSpec]:
+    yield replace(spec, policy={})
 
 
-def _fewer_parameters(draft: Draft) -> Iterator[Draft]:
-    plain = all(set(features) <= {0, 1} and sum(features) <= 1 for features in draft.features.values())
-    draft = _renamed(draft) if not plain else draft
-    choices = len({row.state for row in draft.rows if row.action == "b"})
-    yield from (with_parameters(draft, n) for n in range(1, choices + 1) if n < draft.parameters or not plain)
-    for k in range(draft.parameters if draft.parameters > 1 else 0):
-        yield replace(draft, features={pair: f[:k] + f[k + 1 :] for pair, f in draft.features.items()})
+def _fewer_parameters(spec: ProbeSpec) -> Iterator[ProbeSpec]:
+    spec = spec if _is_one_hot(spec) else _renamed(spec)
+    choices = len({row.state for row in spec.rows if row.action == "b"})
+    yield from (with_parameters(spec, n) for n in range(1, choices + 1))
+    for k in range(spec.parameters if spec.parameters > 1 else 0):
+        yield replace(spec, features={pair: f[:k] + f[k + 1 :] for pair, f in spec.features.items()})
 
 
-def _simpler_rewards(draft: Draft) -> Iterator[Draft]:
-    def complexity(x: Rational) -> tuple[int, int, bool]:
-        return len((str(abs(x.numerator)) + str(x.denominator)[1:]).replace("0", "")), abs(x.numerator), x < 0
-
-    if (largest := max(abs(row.reward) for row in draft.rows)) > 16:
-        yield scaled(draft, Rational(1, 2 ** (int(largest).bit_length() - 4)))
-    if (common := gcd(*(row.reward.numerator for row in draft.rows))) > 1:
-        yield scaled(draft, Rational(1, common))
-    for row in draft.rows:
+def _simpler_rewards(spec: ProbeSpec) -> Iterator[ProbeSpec]:
+    if (largest := max(abs(row.reward) for row in spec.rows)) > 16:
+        yield scaled(spec, Rational(1, 2 ** (int(largest).bit_length() - 4)))
+    if (common := gcd(*(row.reward.numerator for row in spec.rows))) > 1:
+        yield scaled(spec, Rational(1, common))
+    for row in spec.rows:
         sign, digits = (1 if row.reward > 0 else -1), len(str(int(abs(row.reward))))
         round_numbers = [0, 1, sign, 2 * sign, 3 * sign, *(sign * 10**k for k in range(1, digits + 1))]
         for reward in map(Rational, dict.fromkeys(round_numbers)):
-            if complexity(reward) < complexity(row.reward):
-                yield rewarded(draft, lambda r, old, row=row, new=reward: new if r is row else old)
+            yield replace(spec, rows=tuple(r._replace(reward=reward) if r is row else r for r in spec.rows))
 
 
-def _simpler_gamma(draft: Draft) -> Iterator[Draft]:
-    if draft.gamma != HALF:
-        yield replace(draft, gamma=HALF)
+def _simpler_gamma(spec: ProbeSpec) -> Iterator[ProbeSpec]:
+    yield replace(spec, gamma=HALF)
 
 
-def _no_horizon(draft: Draft) -> Iterator[Draft]:
-    yield replace(draft, horizon=None)
+def _no_horizon(spec: ProbeSpec) -> Iterator[ProbeSpec]:
+    yield replace(spec, horizon=None)

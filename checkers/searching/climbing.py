@@ -14,8 +14,8 @@ from ..claims.claim import Claim
 from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
 from ..claims.domain import FLOW, GAMMA, START, Case, join, take
 from ..claims.spaces import Box, shape_of
+from .confirming import Confirmation, Counterexample, confirm, confirm_slight
 from .screening import Screened, screen
-from .shrinking import Confirmation, Counterexample, confirm, confirm_slight
 
 FAMILIES_A_ROUND = 4
 CONFIRMATIONS = 4  # How many failures in floats a round will judge exactly.

@@ -14,8 +14,9 @@ from ..claims.judging import Witness, arguments, judge
 from ..targets import find_claim
 from ..verdicts import Verdict
 from .climbing import Round, Tally, entries_per_case, run_round
+from .confirming import Counterexample, tidied
 from .pools import WorkersLost
-from .shrinking import Counterexample, measure, shrink, tidied
+from .shrinking import measure, smaller_counterexamples
 from .workers import tallies
 
 ROUND_CASES = {False: 512, True: 32_768}  # By whether the claim is batched.
@@ -124,7 +125,7 @@ def _rounds(claim: Claim, seed: int, total: int) -> Iterator[Round]:
 
 def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Counterexample]:
     """Shrink. Shrinking stops where no single change helps, so then search afresh at that size and below."""
-    for best in shrink(claim, best):  # noqa: B020
+    for best in smaller_counterexamples(claim, best):  # noqa: B020
         yield best
     if best.is_over_budget:  # Every rival would use up a whole budget too.
         return
@@ -138,7 +139,7 @@ def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Cou
         for _, rival in zip(range(3), rivals):
             if size > size_of(best.case):
                 return
-            *_, shrunk = rival, *shrink(claim, rival)
+            *_, shrunk = rival, *smaller_counterexamples(claim, rival)
             if measure(shrunk) < measure(best):
                 yield (best := shrunk)
         if size >= size_of(best.case):

@@ -37,8 +37,8 @@ def audit(
 ) -> None:
     """Compare an update rule's exact mean with the policy gradient. Exits 1 if it is biased."""
     from ...checkers import auditing
-    from ...checkers.auditing.auditor import load_for_audit
-    from ...checkers.auditing.documents import exhibit_to_json, read_policy
+    from ...checkers.auditing.documents import read_policy, witness_to_json
+    from ...checkers.auditing.probes import load_for_audit
     from ...models import InputError
     from ...models.files.writing import write_atomically
     from ..audit_text import print_audit
@@ -64,7 +64,7 @@ def audit(
     if lam is not None and result.lam is None:
         print(f"note: {rule} has no λ, so --lambda changes nothing", file=sys.stderr)
     if out and result.witness:
-        write_atomically(out, dumps(exhibit_to_json(result.witness, rule), indent=1) + "\n")
+        write_atomically(out, dumps(witness_to_json(result.witness, rule), indent=1) + "\n")
     if json:
         emit_json(auditing.audit_to_json(result))
     else:

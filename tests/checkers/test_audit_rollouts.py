@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from mdpcheck.checkers import audit
-from mdpcheck.checkers.auditing.drafts import Drafter
-from mdpcheck.checkers.auditing.probes import SCENARIOS, Probe
+from mdpcheck.checkers.auditing.generators import ProbeGenerator
+from mdpcheck.checkers.auditing.probes import Probe, build_probe
 from mdpcheck.checkers.auditing.rollouts import count_rollouts, enumerate_rollouts
+from mdpcheck.checkers.auditing.scenarios import SCENARIOS
 from mdpcheck.models import InputError, Undefined, figure2, from_rows, short_corridor, uniform
 
 
@@ -15,10 +16,10 @@ def rollouts_of(mdp, scenario, **options):
     return [rollouts[i] for i in range(len(rollouts))]
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=SCENARIOS)
 def test_enumeration_agrees_exactly_with_the_count_and_the_reference(scenario):
-    for draft in list(Drafter(scenario, np.random.default_rng(7)).drafts())[:5]:
-        probe = draft.probe(scenario, "reward")
+    for spec in list(scenario.probes(ProbeGenerator(np.random.default_rng(7), scenario.stops_early)))[:5]:
+        probe = build_probe(spec, scenario, "reward")
         rollouts = enumerate_rollouts(probe, exact=True)
         assert (len(rollouts), rollouts.probabilities.sum()) == (count_rollouts(probe), 1)
         s, chances = rollouts.steps, np.repeat(rollouts.probabilities, rollouts.lengths)

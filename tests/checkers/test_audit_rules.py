@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mdpcheck.checkers import RuleError, Unrepeatable, assert_unbiased, audit
-from mdpcheck.checkers.auditing.probes import SCENARIOS
+from mdpcheck.checkers.auditing.scenarios import SCENARIOS
 from mdpcheck.models import InputError, Softmax, approximate, figure2, from_rows, policy_gradient, short_corridor
 from mdpcheck.models.agents import Coach, ECoach
 

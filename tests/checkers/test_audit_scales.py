@@ -8,7 +8,7 @@ import pytest
 
 from mdpcheck.checkers import assert_unbiased, audit
 from mdpcheck.checkers.auditing import Unclear, audit_to_json
-from mdpcheck.cli.audit_text import angle_text, exhibits, explanation, vector_rows
+from mdpcheck.cli.audit_text import angle_text, explanation, vector_rows, worth_showing
 from mdpcheck.models import InputError, Rational, Softmax, exact, figure2, from_rows
 
 TEN = Rational(10)
@@ -174,7 +174,7 @@ def test_the_table_shows_where_the_vectors_differ():
 
 def test_an_example_that_goes_uphill_beside_downhill_says_so():
     result = graded("coach")
-    (title, example, _), _ = exhibits(result, result.worst)
+    (title, example, _), _ = worth_showing(result, result.worst)
     assert (example.angle < 90, title) == (True, "For example, on an MDP where it is biased but not downhill")
 
 

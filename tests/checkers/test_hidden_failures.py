@@ -8,7 +8,7 @@ import pytest
 
 from mdpcheck.checkers import assume, at_most, claim, equal, less_than, search, verify
 from mdpcheck.checkers.claims.judging import budget_for, judge
-from mdpcheck.checkers.searching import shrinking
+from mdpcheck.checkers.searching import confirming
 from mdpcheck.checkers.searching.remarks import remarks
 from mdpcheck.models import InputError, Undefined, backup, evaluate, figure2, greedy, solve
 
@@ -53,7 +53,7 @@ def test_a_tie_between_numbers_that_were_cast_to_floats_refutes():
 def test_a_failure_that_every_grid_loses_is_suspected():
     narrow = claim(lambda mdp: at_most(math.log(2), 1e6 * abs(mdp.gamma - 0.123457)), gamma=(0.12, 0.13), states=1)
     case = {name: x[0] for name, x in narrow.domain.draw(np.random.default_rng(0), 1, 1, 2).items()}
-    found = shrinking.confirm(narrow, case | {"mdp.gamma": np.array(0.123457)}).found
+    found = confirming.confirm(narrow, case | {"mdp.gamma": np.array(0.123457)}).found
     assert (found.is_exact, float(found.case["mdp.gamma"])) == (False, 0.123457)
 
 
@@ -102,7 +102,7 @@ def test_a_loop_that_ends_only_in_floats_uses_few_budgets(monkeypatch):
         return witness
 
     work = []
-    monkeypatch.setattr(shrinking, "judge", counting)
+    monkeypatch.setattr(confirming, "judge", counting)
     options = {"gamma": (0.5, 0.9), "families": "continuing", "rewards": (0.5, 1)}
     result = search(claim(lambda mdp, p: at_most(until_it_stops_changing(mdp), evaluate(mdp, p).v), **options))
     assert (result.verdict, result.witness.is_over_budget, result.witness.mdp.n_states) == ("suspected", True, 1)
@@ -140,7 +140,7 @@ def test_a_heavy_claim_runs_exactly():
     domain = value_iteration.domain
     drawn = domain.draw(np.random.default_rng(0), 1, 40, 3)
     case = {name: space.rounded(drawn[name][0], 10_000) for name, space in domain.spaces.items()}
-    witness = judge(value_iteration, *shrinking.arguments(value_iteration, case))
+    witness = judge(value_iteration, *confirming.arguments(value_iteration, case))
     assert (witness.breaks, witness.inexact) == (True, "")
 
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from ...models import Array
-from .calling import Rule
 from .rollouts import Rollout
+from .rules import Rule
 
 Loss = Callable[[Any, Rollout], Any]
 

@@ -85,18 +85,20 @@ def call(rule: Rule, rollouts: Rollouts, index: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Measurement:
+class Updates:
+    """What a rule returned for every rollout of one probe."""
+
     rollouts: Rollouts
-    updates: Array  # [rollouts, parameters]
+    each: Array  # [rollouts, parameters]
 
     @cached_property
     def mean(self) -> Array:
-        return self.rollouts.probabilities @ self.updates
+        return self.rollouts.probabilities @ self.each
 
     @cached_property
     def size(self) -> float:
         """The mean length of an update."""
-        return float(self.rollouts.probabilities @ norm(self.updates))
+        return float(self.rollouts.probabilities @ norm(self.each))
 
     @cached_property
     def weighted_terms(self) -> Array:
@@ -110,13 +112,13 @@ class Measurement:
         return float(self.weighted_terms.sum())
 
 
-def measure(rule: Rule, rollouts: Rollouts) -> Measurement:
-    return Measurement(rollouts, np.array([call(rule, rollouts, i) for i in range(len(rollouts))]))
+def run_rule(rule: Rule, rollouts: Rollouts) -> Updates:
+    return Updates(rollouts, np.array([call(rule, rollouts, i) for i in range(len(rollouts))]))
 
 
-def confirm(rule: Rule, earlier: Measurement) -> None:
+def confirm(rule: Rule, earlier: Updates) -> None:
     """Call the rule again on each rollout, in the opposite order. Only rounding may differ, as threads can cause."""
-    rollouts, updates = earlier.rollouts, earlier.updates
+    rollouts, updates = earlier.rollouts, earlier.each
     again = np.array([call(rule, rollouts, i) for i in reversed(range(len(rollouts)))])[::-1]
     if np.array_equal(again, updates):
         return
