@@ -146,12 +146,10 @@ def _fits(estimators: list[Estimator], seen: Updates, scenario: Scenario) -> Ite
             std = fit.find(faults.StdNormalisation)
             with_epsilons = [fit, fit.having(replace(std, epsilon=1e-4))] if std else [fit]
             tries = [*product(near + rounded, lams[:1], with_epsilons), *product(near[:1] + free, lams[1:], [fit])]
+            wrong = fit.find(faults.WrongDiscount) or faults.WrongDiscount(in_weight=False)
             for (c, k), decay, each in dict.fromkeys(tries):
-                discount = replace(
-                    each.find(faults.WrongDiscount) or faults.WrongDiscount(in_weight=False), factor=c, power=k
-                )
-                each = each.without(discount.cause) if (c, k) == (1, 1) else each.having(discount)
-                yield replace(each, lam=decay)
+                each = replace(each, lam=decay)
+                yield each.without(wrong.cause) if (c, k) == (1, 1) else each.having(replace(wrong, factor=c, power=k))
 
 
 def _fit_discounts(

@@ -109,9 +109,8 @@ class MeanUpdate:
         return not self.is_rounding(-float(self.update @ direction(vector)) - slack * norm(self.update))
 
     def _lowers_the_objective(self, tolerance: float) -> bool:
-        return self.probe.collector.has_gradient_as_reference(self.discounted) or self._opposes(
-            self.probe.gradient, tolerance
-        )
+        is_gradient = self.probe.collector.has_gradient_as_reference(self.discounted)
+        return is_gradient or self._opposes(self.probe.gradient, tolerance)
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ class Grade:
 
 
 def grade_of(means: Sequence[MeanUpdate], tolerance: float) -> Grade:
-    """The grade that these means support. It is the best one that none of them contradicts."""
+    """The grade that these mean updates support. It is the best one that none of them contradicts."""
     sizes = sorted({mean.probe.size for mean in means})
     clearest = {n: max((m for m in means if m.probe.size == n), key=_clarity) for n in sizes}
     multiples = {n: mean.multiple for n, mean in clearest.items()}

@@ -75,6 +75,8 @@ def influence(rule: Rule, rollouts: Rollouts, tolerance: float, forwards: bool =
 
 
 class Settings(NamedTuple):
+    """What every scenario of one audit shares."""
+
     rule: Rule
     tolerance: float
     may_drop_discount: bool
@@ -140,10 +142,10 @@ def _value_error(probe: Probe, measured: Updates) -> float:
         return 0.0
     rollouts, s = measured.rollouts, measured.rollouts.steps
     local = rollouts.probabilities @ np.add.reduceat(abs(s.rewards) + abs(s.values), rollouts.starts)
-    solved = abs(probe.q).max() if probe.last_step is None else 0  # A linear solve spreads errors over all states.
+    beyond = abs(probe.q).max() if probe.last_step is None else 0  # A value may rest on rewards beyond the rollout.
     # A score is a difference of features, so it carries their rounding, however much of them cancels.
     features = 0 if probe.features is None else abs(as_floats(probe.features)).max()
-    return float(VALUE_ERROR * (local + solved) * max(abs(s.scores).max(), features))
+    return float(VALUE_ERROR * (local + beyond) * max(abs(s.scores).max(), features))
 
 
 def measure(settings: Settings, probes: Sequence[Probe], exactly: bool = False) -> Measurements:

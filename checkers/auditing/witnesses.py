@@ -21,7 +21,7 @@ from .rules import confirm, run_rule, unless_refused
 from .scenarios import EPISODE, TIME_LIMIT, Scenario
 from .vectors import norm
 
-MAX_TRIES = 400
+MAX_TRIES = 400  # Each runs the rule on every rollout of a probe.
 
 # Moves as "state action successor", where x and y mark the two that pay. One parameter is shared by every action a.
 _SKELETONS = (
@@ -148,7 +148,15 @@ def _is_one_hot(spec: ProbeSpec) -> bool:
 
 
 def _shrunk(start: ProbeSpec, shows: Callable[[ProbeSpec], bool], generator: ProbeGenerator) -> ProbeSpec:
-    changes = [_shorter, _fewer_states, _fewer_moves, _uniform_policy, _fewer_parameters, _simpler_rewards]
+    changes = [
+        _shorter,
+        _fewer_states,
+        _other_start,
+        _fewer_moves,
+        _uniform_policy,
+        _fewer_parameters,
+        _simpler_rewards,
+    ]
     changes += [_simpler_gamma] * (generator.gamma is None) + [_no_horizon] * (not generator.stops_early)
     tried: set[str] = set()
 
@@ -215,6 +223,14 @@ def _fewer_moves(spec: ProbeSpec) -> Iterator[ProbeSpec]:
         if row.probability != 1:
             rows = (row._replace(probability=1) if r is row else r for r in spec.rows if r is row or r[:2] != row[:2])
             yield replace(spec, rows=tuple(rows))
+
+
+def _other_start(spec: ProbeSpec) -> Iterator[ProbeSpec]:
+    """Starting elsewhere on a loop is no smaller by itself, but it may let a move go."""
+    for state in spec.states:
+        moved = replace(spec, start={state: 1})
+        if state not in spec.start and _reachable(moved).rows == spec.rows:
+            yield from _fewer_moves(moved)
 
 
 def _uniform_policy(spec: ProbeSpec) -> Iterator[ProbeSpec]:

@@ -119,11 +119,44 @@ def test_fractions_beyond_the_range_of_floats(states):
         audit(rule(), mdp=lock(3, prize=TEN**400))
 
 
+def test_advantages_that_a_float_mdp_rounds_away_get_no_grade():
+    with pytest.raises(Unclear, match="advantages are lost"):
+        audit("e-coach", mdp=steps(PAID * 44, constant=10**15).to_float(), feedback="advantage")
+
+
 def test_a_constant_that_floats_cannot_hold_beside_the_rewards():
     mdp = steps(PAID * 12, constant=TEN**20)
     for feedback in ("reward", "advantage"):
         result = graded("coach", mdp=mdp, feedback=feedback)
         assert (result.grade, result.gradient[0, 1]) == ("biased", Rational(3, 20))
+
+
+def opposed(states, surplus, offset):
+    """One step from any state. The states pull the one parameter in opposite ways, and only `surplus` is left."""
+    gains = [Rational(3, 10) + surplus * (k == 0) for k in range(states)]
+    rows = [
+        (f"s{k}", a, "end", 1, Rational(k % 7 + 1, 10) + gain * (a == "a"))
+        for k, gain in enumerate(gains)
+        for a in "ab"
+    ]
+    features = np.array([[[offset + (-1) ** k], [offset]] for k in range(states)])
+    mdp = from_rows(rows, "9/10", {f"s{k}": Rational(1, states) for k in range(states)})
+    return {"mdp": mdp, "policy": Softmax.at(exact([["1/3", "2/3"]] * states), features)}
+
+
+@pytest.mark.parametrize(("surplus", "offset"), [(0, 0), (TEN**-14, 0), (1, 10**13)])
+def test_a_gradient_that_cancels_across_shared_features_is_redone_or_refused(surplus, offset):
+    result = graded("e-coach", **opposed(40, surplus, offset))
+    assert (result.grade, result.gradient.tolist()) == ("exact", [Rational(2, 9) * surplus / 40])
+    for right in ("e-coach", "coach", rule()):
+        with pytest.raises(Unclear, match="cancels to rounding|rounding hides"):
+            audit(right, **opposed(150, surplus, offset))
+
+
+def test_a_gradient_that_cancels_only_in_part_is_graded():
+    assert graded("e-coach", **opposed(150, TEN**-2, 0)).grade == "exact"
+    assert graded(rule(factor=-1), **opposed(150, TEN**-2, 0)).grade == "downhill"
+    assert graded(rule(), **opposed(40, 1, 10**13)).grade == "exact"
 
 
 @pytest.mark.parametrize("states", [12, 40])

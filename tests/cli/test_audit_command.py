@@ -1,10 +1,13 @@
 import json
+import re
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from mdpcheck.checkers.auditing.scenarios import SCENARIOS
+from mdpcheck.cli.commands.audit import SCENARIO_HELP
 from mdpcheck.models import Softmax, exact, mdp_from_json, policy_gradient
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "audits"
@@ -87,6 +90,11 @@ def test_each_scenario_is_graded_apart(mdpcheck):
     assert run.json["witness"]["leak"]["before"] != run.json["expected_update"]
 
 
+def test_the_help_names_every_scenario():
+    """The help cannot import them, which would slow every command's start."""
+    assert set(SCENARIOS) <= set(re.findall(r"[\w-]+", SCENARIO_HELP))
+
+
 def test_a_saved_witness_gives_the_same_vectors(mdpcheck):
     rule = f"{EXAMPLES}/reinforce.py:mean_over_steps"
     first = mdpcheck("audit", rule, "--out", "w.json", "--json").json
@@ -112,7 +120,7 @@ def test_a_rule_that_raises_is_shown_its_traceback_and_rollout(mdpcheck):
     for part in ('rule.py", line 3, in rule', "IndexError", "terminated  [ True]"):
         assert part in run.err
     assert "12345" not in run.err
-    assert "calling.py" not in run.err
+    assert "rules.py" not in run.err
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,56 @@
+"""The textbook estimator, and the known faults as changes to it."""
+
+import numpy as np
+import pytest
+
+from mdpcheck.checkers import audit
+from mdpcheck.checkers.auditing import faults
+from mdpcheck.checkers.auditing.estimators import Estimator, Timeline
+from mdpcheck.checkers.auditing.generators import ProbeGenerator
+from mdpcheck.checkers.auditing.measuring import with_wrong_critic
+from mdpcheck.checkers.auditing.probes import build_probe
+from mdpcheck.checkers.auditing.rollouts import enumerate_rollouts
+from mdpcheck.checkers.auditing.scenarios import SCENARIOS
+from mdpcheck.models import approximate
+
+every_scenario = pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=SCENARIOS)
+
+
+def screen(scenario):
+    spec = scenario.screen(ProbeGenerator(np.random.default_rng(0), scenario.stops_early))
+    return build_probe(spec, scenario, "reward")
+
+
+@every_scenario
+def test_the_textbook_estimator_is_unbiased(scenario):
+    probe = screen(scenario)
+    for lam in (0, 0.6, 1):
+        (mean,) = Estimator(lam=lam).mean(Timeline(enumerate_rollouts(probe)))
+        assert mean == pytest.approx(approximate(probe.reference()))
+
+
+@every_scenario
+def test_each_single_fault_shows_on_the_screen(scenario):
+    line = Timeline(with_wrong_critic(enumerate_rollouts(screen(scenario))))
+    single = [each.faults for each in faults.candidates(scenario, False, False) if len(each.faults) == 1]
+    assert len(single) >= 6
+    for fault in single:
+        assert Estimator(fault, lam=0.9).mean(line)[0] != pytest.approx(Estimator(lam=0.9).mean(line)[0]), fault
+
+
+def test_a_new_fault_is_one_class(monkeypatch):
+    def skips_the_first_step(r):
+        to_go = np.cumsum((r.gamma**r.t * r.rewards)[::-1])[::-1]
+        return (to_go * (r.t > 0)) @ r.scores
+
+    assert audit(skips_the_first_step).causes == ()
+    monkeypatch.setattr(faults, "KNOWN", faults.KNOWN.copy())
+
+    class SkippedStep(faults.KnownFault):
+        cause, slot, sentence = "skipped-step", "mask", "the first step is left out"
+
+        def coefficients(self, x, line):
+            return x * (line.steps.t > 0)
+
+    monkeypatch.setitem(faults.CAUSES, SkippedStep.cause, SkippedStep.sentence)  # As on import.
+    assert audit(skips_the_first_step).causes == ("skipped-step",)
