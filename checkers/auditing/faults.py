@@ -14,7 +14,7 @@ from ...models import Array
 from .estimators import Estimator, Fault, Segments, Terms, Timeline, Transitions
 from .scenarios import Scenario
 
-Over = Literal["episode", "rollout", "group"]  # The steps of an episode or a rollout, or a rollout's episodes.
+Over = Literal["episode", "rollout", "episode totals"]  # What a mean is taken over: steps, or one total an episode.
 KNOWN: list[type["KnownFault"]] = []
 
 
@@ -170,7 +170,7 @@ class EpisodeCentring(KnownFault):
     def terms(self, terms: Terms, line: Timeline, totals: Array, weighted: bool) -> Terms:
         if self.of_rewards or weighted != self.weighted:
             return terms
-        if self.over == "group":
+        if self.over == "episode totals":
             return terms | {"return": terms["return"] - line.group_mean(totals)}
         return {name: x - _segments(line, self.over).mean(x) for name, x in terms.items()}
 
@@ -183,7 +183,12 @@ class OwnSampleBaseline(EpisodeCentring):
 
     @classmethod
     def forms(cls, scenario: Scenario) -> list[Self]:
-        usual = [cls("group", weighted=True), cls("rollout"), cls("rollout", weighted=True), cls("group")]
+        usual = [
+            cls("episode totals", weighted=True),
+            cls("rollout"),
+            cls("rollout", weighted=True),
+            cls("episode totals"),
+        ]
         return usual * scenario.spans_episodes
 
 
@@ -200,7 +205,7 @@ class StdNormalisation(KnownFault):
 
     @classmethod
     def after(cls, centring: EpisodeCentring) -> list[Self]:
-        if centring.over == "group":  # There, ddof only rescales.
+        if centring.over == "episode totals":  # There, ddof only rescales.
             return [cls(centring, "totals")] * centring.weighted
         totals = [cls(centring, "totals", ddof) for ddof in (0, 1) if centring.weighted and centring.over == "rollout"]
         others = [cls(centring, of, ddof) for of in ("advantages", "returns") for ddof in (0, 1)]
@@ -210,7 +215,7 @@ class StdNormalisation(KnownFault):
         if weighted != self.centring.weighted:
             return terms
         x = terms["return"] + {"returns": 0, "advantages": -terms["critic"], "totals": terms["past"]}[self.of]
-        if self.centring.over == "group":
+        if self.centring.over == "episode totals":
             variance = line.group_mean((totals - line.group_mean(totals)) ** 2)
         else:
             run = _segments(line, self.centring.over)
