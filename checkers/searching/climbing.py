@@ -16,8 +16,8 @@ from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
 from ..claims.declaration import Claim
 from ..claims.domain import FLOW, GAMMA, START, CaseArrays, join, take
 from ..claims.spaces import Box, Space, shape_of
+from .confirming import Confirmation, Counterexample, confirm, confirm_slight
 from .screening import Sides, screen
-from .shrinking import Confirmation, Counterexample, confirm, confirm_slight
 
 FAMILIES_A_ROUND = 4  # A round's first batch is drawn in this many parts, so that no one family decides it.
 CONFIRMATIONS = 4  # How many failures in floats a round will judge exactly. Each costs many exact runs.
