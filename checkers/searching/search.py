@@ -8,23 +8,23 @@ from itertools import cycle, product
 from ...models import InputError
 from ...models.display import Displayed
 from ...models.interrupts import heeding_ctrl_c
-from ..claims.claim import Claim
+from ..claims.declaration import Claim
 from ..claims.domain import size_of
 from ..claims.judging import Witness, arguments, judge
-from ..targets import find_claim
 from ..verdicts import Verdict
 from .climbing import Round, Tally, entries_per_case, run_round
+from .confirming import Counterexample, tidied
 from .pools import WorkersLost
-from .shrinking import Counterexample, measure, shrink, tidied
-from .workers import tallies
+from .shrinking import measure, smaller_counterexamples
+from .workers import THIS_PROCESS, Workers, tallies
 
-ROUND_CASES = {False: 512, True: 32_768}  # By whether the claim is batched.
-ROUND_ENTRIES = 4_000_000  # Numbers held in one round.
+ROUND_CASES = {False: 512, True: 32_768}  # By whether the claim is batched. Either takes some tens of milliseconds.
+ROUND_ENTRIES = 4_000_000  # Numbers held in one round: 32 MB of floats.
 LEAST_ROUNDS = 32  # So that a short search still meets many sizes and γs.
 DEPTHS = (1, 1, 1, 1, 1, 1, 4)  # Short rounds meet many sizes; a long one can climb to a narrow peak.
 GRACE = 4  # Rounds from a failure in floats alone, in the hope of an exact one.
 RETRIES = 8  # Rounds at each smaller size, in the hope of a smaller counterexample than shrinking gave.
-RETRIED_SIZES = 12
+RETRIED_SIZES = 12  # The smallest sizes only, so that this last step stays short for a claim about large MDPs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,22 +61,14 @@ class SearchIncomplete(RuntimeError):
         self.result = result
 
 
-def search(
-    claim: Claim | str,
-    *,
-    seed: int = 0,
+def run_search(
+    claim: Claim,
+    seed: int,
     cases: int | None = None,
-    jobs: int = 1,
-    cluster: str | None = None,
+    workers: Workers = THIS_PROCESS,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Search:
-    """Look for a counterexample to a claim, a claim's id, or "FILE.py:NAME".
-
-    The result depends on `seed` and `cases`, and not on `jobs` (0 for every core) or the Dask `cluster`.
-    Ctrl-C ends it early, with what it has covered and any witness that it has. If the workers are lost for good,
-    it returns any witness that it has, and otherwise raises `SearchIncomplete`.
-    """
-    claim = find_claim(claim)
+    """Run rounds until one finds a counterexample or `cases` have been tried, and then shrink what was found."""
     total = claim.cases if cases is None else cases
     if not isinstance(total, int) or total < 1 or seed < 0:
         raise InputError(f"cases must be a positive whole number, and the seed not negative; got {total} and {seed}")
@@ -84,7 +76,7 @@ def search(
     try:
         with heeding_ctrl_c():
             try:
-                with closing(tallies(claim, _rounds(claim, seed, total), jobs, cluster)) as results:
+                with closing(tallies(claim, _rounds(claim, seed, total), workers)) as results:
                     for result in results:
                         tally += result
                         progress(tally.cases, total)
@@ -110,6 +102,7 @@ def search(
 
 
 def _round_cases(claim: Claim, most: int) -> int:
+    """At least 32, since a smaller round has no room to climb."""
     return max(min(most, ROUND_CASES[claim.batched], ROUND_ENTRIES // entries_per_case(claim)), 32)
 
 
@@ -124,7 +117,7 @@ def _rounds(claim: Claim, seed: int, total: int) -> Iterator[Round]:
 
 def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Counterexample]:
     """Shrink. Shrinking stops where no single change helps, so then search afresh at that size and below."""
-    for best in shrink(claim, best):  # noqa: B020
+    for best in smaller_counterexamples(claim, best):  # noqa: B020
         yield best
     if best.is_over_budget:  # Every rival would use up a whole budget too.
         return
@@ -138,7 +131,7 @@ def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Cou
         for _, rival in zip(range(3), rivals):
             if size > size_of(best.case):
                 return
-            *_, shrunk = rival, *shrink(claim, rival)
+            *_, shrunk = rival, *smaller_counterexamples(claim, rival)
             if measure(shrunk) < measure(best):
                 yield (best := shrunk)
         if size >= size_of(best.case):

@@ -8,13 +8,13 @@ from scipy.stats import binom
 
 from mdpcheck.checkers import Verdict, verify
 from mdpcheck.checkers.ledger import Searched, check
-from mdpcheck.checkers.papers import ledger
-from mdpcheck.checkers.papers.trials import GAPS, Population, Trial, allowed_failures
+from mdpcheck.checkers.ledger.trials import GAPS, Population, Trial, allowed_failures
+from mdpcheck.checkers.papers import LEDGER
 from mdpcheck.models import solve
-from mdpcheck.models.solvers import evaluation
 from mdpcheck.models.agents import Coach, Tamer, TLearning
 from mdpcheck.models.agents.coach import ecoach_rule
 from mdpcheck.models.agents.feature_tamer import feature_tamer_rule
+from mdpcheck.models.solvers import evaluation
 
 
 def stalling(agent):
@@ -60,7 +60,7 @@ BROKEN_RULES = {
 
 
 def resting_on(kind):
-    return {name for name, entry in ledger().items() if isinstance(entry.evidence, kind)}
+    return {name for name, entry in LEDGER.items() if isinstance(entry.evidence, kind)}
 
 
 def test_no_tested_claim_is_left_out():
@@ -70,7 +70,7 @@ def test_no_tested_claim_is_left_out():
 
 @pytest.mark.parametrize("name", BROKEN_AGENTS)
 def test_a_trial_fails_for_a_broken_agent(name):
-    entry = ledger()[name]
+    entry = LEDGER[name]
     broken = replace(entry.evidence, agent=BROKEN_AGENTS[name](entry.evidence.agent), runs=30)
     finding = check(replace(entry, evidence=broken))
     assert finding.verdict == Verdict.SUSPECTED
@@ -94,7 +94,7 @@ def test_a_normalised_visitation_breaks_the_objective(monkeypatch):
 
 
 def test_an_error_that_is_not_a_number_is_a_failure():
-    entry = ledger()["ecoach.theorem1"]
+    entry = LEDGER["ecoach.theorem1"]
     wild = replace(entry.evidence, runs=3, steps=10, goal=entry.evidence.goal._replace(error=lambda *_: np.nan))
     assert check(replace(entry, evidence=wild)).summary.startswith("0 of 3 runs")
 
@@ -115,6 +115,6 @@ def test_the_planted_answer_is_the_optimum(population):
 
 
 def test_the_seed_decides_the_runs():
-    trial = replace(ledger()["ecoach.theorem1"].evidence, runs=3, steps=100)
+    trial = replace(LEDGER["ecoach.theorem1"].evidence, runs=3, steps=100)
     first, again, other = (trial.errors(np.random.default_rng(seed)).tolist() for seed in (1, 1, 2))
     assert first == again != other
