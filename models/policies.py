@@ -11,14 +11,17 @@ import numpy as np
 from .arithmetic import Array, arithmetic_of, like, numeric, one_hot, row_sums
 from .errors import InputError
 from .mdp import MDP, require_mdp
+from .stand_ins import accepts_stand_ins
 from .validation import distributions, refuse
 
 
+@accepts_stand_ins
 def uniform(mdp: MDP) -> Array:
     weights = mdp.arithmetic.array(mdp.available)
     return weights / row_sums(weights)[..., None]
 
 
+@accepts_stand_ins
 def greedy(mdp: MDP, q: Array) -> Array:
     """The deterministic policy that takes the first available action with the largest q."""
     _check_shape(mdp, q := np.asarray(q), "q")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, Undefined
+from ..stand_ins import accepts_stand_ins
 from .floats import FLOATS
 from .protocol import Arithmetic, Array
 from .rationals import RATIONALS
@@ -56,6 +57,7 @@ def numeric(x: Any, name: str, arithmetic: Arithmetic | None = None) -> Array:
         raise InputError(f"{name} must be finite numbers in a rectangular array: {error}") from None
 
 
+@accepts_stand_ins
 def linear_solve(matrix: Any, rhs: Any) -> Array:
     """x with matrix @ x = rhs, exactly if either is exact. `rhs` is [..., N] or [..., N, K].
 

@@ -15,6 +15,7 @@ from ..arithmetic import Array, row_sums
 from ..arithmetic.protocol import Evaluation
 from ..errors import InputError, Undefined
 from ..mdp import MDP
+from ..stand_ins import accepts_stand_ins
 from .endless import name_on_loop, settled_states
 
 MAX_HORIZON = 100_000
@@ -26,6 +27,7 @@ def checked_horizon(horizon: Any) -> int:
     return int(horizon)
 
 
+@accepts_stand_ins
 def backup(mdp: MDP, v: Array) -> Array:
     """q = r + γ P v"""
     if (v := np.asarray(v)).shape[-1:] != (mdp.n_states,):

@@ -11,6 +11,7 @@ import numpy as np
 from ..arithmetic import Array, Scalar
 from ..mdp import MDP
 from ..policies import Softmax, checked_policy, in_common_type
+from ..stand_ins import accepts_stand_ins
 from ..storage import frozen
 from . import finishing, rounding
 from .bellman import policy_values, visitation
@@ -69,6 +70,7 @@ class Values:
         return evaluate(exact, exact_policy(exact, self._softmax or self.policy, index, self.q.shape), self.horizon)
 
 
+@accepts_stand_ins
 def evaluate(mdp: MDP, policy: Any, horizon: int | None = None) -> Values:
     """The values of a policy [..., S, A] or a `Softmax`; with a horizon, over that many steps.
 

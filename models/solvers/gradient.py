@@ -16,6 +16,7 @@ from ..compiled import compiled, stacked
 from ..errors import InputError
 from ..mdp import MDP
 from ..policies import Softmax, in_common_type
+from ..stand_ins import accepts_stand_ins
 from . import finishing, rounding
 from .bellman import bellman_solution, checked_horizon, discounted_occupancies, truncated_action_values
 from .finishing import exact_policy
@@ -23,6 +24,7 @@ from .finishing import exact_policy
 Visits: TypeAlias = Callable[[MDP, Array], Iterable[Array]]  # (mdp, π) ↦ [d], or over a horizon each step's part of d
 
 
+@accepts_stand_ins
 def policy_gradient(mdp: MDP, softmax: Softmax, horizon: int | None = None) -> Array:
     """∇_θ of `evaluate(mdp, softmax, horizon).objective`, shaped like θ.
 

@@ -11,6 +11,7 @@ from ..arithmetic import Array, Scalar
 from ..display import Displayed
 from ..errors import InputError
 from ..mdp import MDP, require_mdp
+from ..stand_ins import accepts_stand_ins
 from ..storage import Sparse, collect
 from . import finishing, rounding
 from .objectives import objective_of
@@ -58,6 +59,7 @@ class Solution(Displayed):
         return Solution(*parts, self._solver, self.optimal[index].copy)
 
 
+@accepts_stand_ins
 def solve(mdp: MDP, horizon: int | None = None) -> Solution:
     """The best values. At γ = 1, the best among policies whose total reward is defined.
 
@@ -80,6 +82,7 @@ def solve(mdp: MDP, horizon: int | None = None) -> Solution:
     return Solution(mdp, v, q, policy, solver, ties)
 
 
+@accepts_stand_ins
 def worst(mdp: MDP, horizon: int | None = None) -> Solution:
     """The worst values, V^min, and the actions that attain them."""
     best = solve(require_mdp(mdp).negated(), horizon)
