@@ -1,0 +1,217 @@
+"""The array that a claim sees while it is traced. Numbers are arrays with no axes."""
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from . import operations as ops
+from .functions import FUNCTIONS, VIEWS, NumberType, apply_ufunc, cast, count, fixed_length, swap_axes
+from .graph import Node, Size, current_tape, refuse
+from .operations import Value
+
+MAX_PATHS = 32  # Through a claim's branches. Each is one run of the claim, and one part of its statement.
+
+_METHODS = {"sum", "prod", "mean", "var", "std", "max", "min", "argmax", "argmin", "all", "any", "clip", "dot"}
+_METHODS |= {"cumsum", "trace", "copy", "swapaxes", "squeeze", "ravel"}
+_FOLDS = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min, np.logical_and: np.all, np.logical_or: np.any}
+_ON_WHOLE_NUMBERS = {np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul}
+
+
+class Traced(NDArrayOperatorsMixin, Value):
+    """Nodes never change. An assignment gives the array another node, which every name for the array then sees."""
+
+    what = "a traced array"
+    __hash__ = Value.__hash__
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def store(self, node: Node) -> None:
+        self.node = node
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *values: Any, out: Any = None, **named: Any) -> Any:
+        if method == "reduce" and ufunc in _FOLDS and not out:
+            return apply(_FOLDS[ufunc], *values, **{"axis": 0} | named)
+        if method != "__call__" or named:
+            refuse(f"this use of {ufunc.__name__} cannot be traced")
+        result = apply_ufunc(ufunc, *values)
+        target = out[0] if out else None
+        if target is None or (isinstance(target, Traced) and not target.node.shape):  # `x += 1` makes a new number.
+            return Traced(result)
+        if not isinstance(target, Traced):
+            refuse("it stores traced values in an array of constants; start from np.zeros instead")
+        target.store(ops.broadcast(ops.assigned(target.node, result), target.node.shape))
+        return target
+
+    def __array_function__(self, function: Any, types: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        return apply(function, *given, **named)
+
+    def __getattr__(self, name: str) -> Any:
+        return Method(partial(apply, getattr(np, name), self)) if name in _METHODS else super().__getattr__(name)
+
+    def __getitem__(self, key: Any) -> "Traced":
+        node = ops.index(self, key)
+        return View(self, partial(ops.index, key=key), key) if node.shape and ops.is_basic(key) else Traced(node)
+
+    def __setitem__(self, key: Any, x: Any) -> None:
+        self.store(ops.put(self.node, key, x))
+
+    def __mul__(self, other: Any) -> Any:
+        """NumPy's product, except that a list times a Python integer is a longer list."""
+        if isinstance(other, list | tuple) and self.node.kind != "real" and not self.ndim:
+            refuse("it repeats a list a traced number of times")
+        return np.multiply(self, other)
+
+    __rmul__ = __mul__
+
+    def __len__(self) -> int:
+        return fixed_length(self.node)
+
+    def __iter__(self) -> Iterator["Traced"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> bool:
+        if any(axis != 1 for axis in self.node.shape):
+            refuse("it asks whether a whole array is true")
+        return branch(ops.truth(ops.index(self, (0,) * self.ndim)))
+
+    def __index__(self) -> int:
+        return _whole_number(self.node)
+
+    def _needs_a_number(self, *_: object) -> NoReturn:
+        refuse("it hands a traced value to code that needs a plain number")
+
+    __float__ = __int__ = __complex__ = __round__ = __floor__ = __ceil__ = __trunc__ = _needs_a_number
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return tuple(map(as_number, self.node.shape))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.node.shape)
+
+    @property
+    def size(self) -> Any:
+        fixed = [axis for axis in self.node.shape if isinstance(axis, int)]
+        return int(np.prod(fixed)) if len(fixed) == self.ndim else Traced(count(self))
+
+    @property
+    def dtype(self) -> Any:
+        return NumberType() if self.node.kind == "real" else np.dtype(self.node.kind)
+
+    @property
+    def T(self) -> "Traced":
+        return View(self, ops.transpose)
+
+    @property
+    def mT(self) -> "Traced":
+        return View(self, partial(swap_axes, axis1=-2, axis2=-1))
+
+    def transpose(self, *axes: Any) -> "Traced":
+        return apply(np.transpose, self, axes[0] if len(axes) == 1 else axes or None)
+
+    def reshape(self, *shape: Any) -> "Traced":
+        return apply(np.reshape, self, shape[0] if len(shape) == 1 else shape)
+
+    def flatten(self) -> "Traced":
+        return Traced(ops.reshape(self, -1))
+
+    def item(self) -> "Traced":
+        return Traced(ops.reshape(self, ()))
+
+    def astype(self, dtype: Any) -> "Traced":
+        return Traced(cast(self, dtype))
+
+
+class View(Traced):
+    """Shares its numbers with `base`, as NumPy's views do."""
+
+    def __init__(self, base: Traced, look: Callable[[Node], Node], key: Any = NotImplemented) -> None:
+        self._base, self._look, self._key = base, look, key
+        self._seen, self._node = base.node, look(base.node)
+
+    @property
+    def node(self) -> Node:  # type: ignore[override]
+        if (now := self._base.node) is not self._seen:
+            self._seen, self._node = now, self._look(now)
+        return self._node
+
+    def store(self, node: Node) -> None:
+        if self._key is NotImplemented:
+            refuse("it writes through a transposed or reshaped view")
+        self._base[self._key] = node
+
+
+class Method:
+    """A callable of the tracer's own, which needs no check."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __call__(self, /, *given: Any, **named: Any) -> Any:
+        return self._function(*given, **named)
+
+
+def as_number(axis: Size) -> Any:
+    """A size as the claim sees it."""
+    return axis if isinstance(axis, int) else Traced(ops.size(axis))
+
+
+def apply(function: Any, /, *given: Any, **named: Any) -> Any:
+    """One of NumPy's functions, on traced arguments."""
+    name = getattr(function, "__name__", "this call")
+    if function in (np.asarray, np.asanyarray):
+        node = cast(*given, **named)
+        return given[0] if isinstance(given[0], Traced) and given[0].node is node else Traced(node)
+    if function in (np.shape, np.ndim, np.size) and len(given) == 1 and not named:
+        return getattr(Traced(ops.lift(*given)), name)
+    if function not in VIEWS and function not in FUNCTIONS:
+        refuse(f"{name} cannot be traced")
+    try:
+        if function in VIEWS:
+            return View(apply(np.asarray, given[0]), lambda node: VIEWS[function](node, *given[1:], **named))
+        node = FUNCTIONS[function](*given, **named)
+        if node.op == "einsum" and len(node.operands) == 1 and _sums_nothing(node):
+            return View(apply(np.asarray, given[-1]), lambda x: FUNCTIONS[function](*given[:-1], x))
+        return Traced(node)
+    except TypeError:
+        refuse(f"{name} cannot be traced with these arguments")
+
+
+def _sums_nothing(einsum: Node) -> bool:
+    """Then NumPy gives a view, such as a transpose or a diagonal."""
+    (labels,), result = einsum.detail
+    return set(labels) == set(result)
+
+
+def branch(condition: Node) -> bool:
+    """Which way this path goes. At a branch that is new it goes to True, and `trace` comes back for the other way."""
+    tape = current_tape()
+    if condition.op == "constant":
+        return bool(condition.detail)
+    if condition not in tape.taken:
+        depth = len(tape.taken)
+        if depth == MAX_PATHS:
+            refuse(f"it has more than {MAX_PATHS} ways through its branches and loops")
+        tape.taken[condition] = way = tape.choices[depth] if depth < len(tape.choices) else True
+        tape.note("branch", condition if way else ops.entrywise(np.logical_not, condition))
+    return tape.taken[condition]
+
+
+def _whole_number(node: Node) -> int:
+    """For a count, an axis or a horizon. In floats, each value of an `Integer` input becomes a path of its own."""
+    if node.kind == "int" and node.op == "constant":
+        return int(node.detail)
+    if node.kind == "int" and node.op == "entrywise" and node.detail in _ON_WHOLE_NUMBERS:
+        return _ON_WHOLE_NUMBERS[node.detail](*map(_whole_number, node.operands))
+    if node.op == "size":
+        refuse(f"it needs the number of {'states' if node.detail == 'n' else 'actions'} as a plain number")
+    if node.kind != "int" or node.op != "input" or node.shape or current_tape().exact:
+        refuse("it uses a traced value as a count, a horizon or an axis")
+    _, low, high = node.detail
+    return next((k for k in range(int(low), int(high)) if branch(ops.entrywise(np.equal, node, k))), int(high))
