@@ -24,6 +24,7 @@ class Size(NamedTuple):
     """What "smaller" means. The first field that differs decides, and one that does not apply keeps its default."""
 
     is_inexact: bool = False  # An exact example of any size convinces more than one in floats.
+    is_of_a_step: bool = False  # One that breaks only a claim's step says less than one that breaks the claim.
     states: int = 0
     actions: int = 0
     transitions: int = 0  # Those that can happen, and the states that can be the first.

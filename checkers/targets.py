@@ -7,8 +7,7 @@ from typing import TypeAlias
 from ..models.errors import InputError, unknown
 from .claims import Claim
 from .files.user_modules import claims_in, is_user_target
-from .ledger import Entry, Searched
-from .verdicts import Verdict
+from .ledger import Entry, ProvedOrSearched
 
 Target: TypeAlias = str | PathLike[str] | Claim
 
@@ -60,4 +59,6 @@ def _named(target: Target) -> list[Entry]:
 
 
 def _users_entry(name: str, claim: Claim) -> Entry:
-    return Entry(name, Verdict.TESTED, " ".join(claim.description.partition("\n\n")[0].split()), Searched(claim))
+    return Entry(
+        name, claim.expected, " ".join(claim.description.partition("\n\n")[0].split()), ProvedOrSearched(claim)
+    )

@@ -33,7 +33,7 @@ def print_verdicts(findings: Sequence[Finding], seed: int) -> None:
     verdicts = table(("claim", "verdict", "evidence"), ())
     for finding, following in zip(findings, [*findings[1:], findings[-1]]):
         summary = finding.summary if finding.as_expected else f"FAILED: expected {finding.entry.expected}"
-        summary += "; see below" * bool(finding.as_expected and finding.remarks)
+        summary += "; see below" * bool(finding.as_expected and (finding.remarks or finding.unproved))
         cells = Text(printable(finding.entry.id)), _verdict(finding), Text(summary)
         verdicts.add_row(*cells, end_section=following.entry.topic != finding.entry.topic)
     say(verdicts)
@@ -41,9 +41,9 @@ def print_verdicts(findings: Sequence[Finding], seed: int) -> None:
     for finding in findings:
         if not finding.as_expected:
             _explain(finding, seed)
-        elif finding.remarks:
+        elif finding.remarks or finding.unproved:
             say(f"\n{heading_text(finding)}", style="bold")
-            _say_labelled("Remarks", " ".join(finding.remarks))
+            _say_paragraphs(finding, "Remarks", "No proof")
     counts = Counter(finding.verdict for finding in findings)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
     say(f"\n{len(findings)} claim{'s' * (len(findings) > 1)}: {tally}.")
@@ -56,9 +56,7 @@ def print_verdicts(findings: Sequence[Finding], seed: int) -> None:
 def _explain(finding: Finding, seed: int) -> None:
     entry = finding.entry
     say(f"\n{heading_text(finding)}", style="bold red")
-    for label, text in paragraphs(finding).items():
-        if label in ("Claim", "Evidence", "Remarks"):
-            _say_labelled(label, text)
+    _say_paragraphs(finding, "Claim", "Evidence", "Remarks", "No proof")
     if finding.stopped_at:
         _print_inputs(finding.stopped_at)
     if finding.witness:
@@ -98,6 +96,7 @@ def paragraphs(finding: Finding) -> dict[str, str]:
         "Reading": entry.reading,
         "Evidence": finding.evidence,
         "Remarks": " ".join(finding.remarks),
+        "No proof": finding.unproved,
         "Proof": finding.outline,
         "Lemmas": ", ".join(finding.theorem.lemmas) if finding.theorem else "",
         "Assumed": finding.assumed,
@@ -105,6 +104,12 @@ def paragraphs(finding: Finding) -> dict[str, str]:
         "Repair": f"{entry.repair}: {find_entry(entry.repair).statement}" if entry.repair else "",
     }
     return {label: text for label, text in labelled.items() if text}
+
+
+def _say_paragraphs(finding: Finding, *labels: str) -> None:
+    for label, text in paragraphs(finding).items():
+        if label in labels:
+            _say_labelled(label, text)
 
 
 def _say_labelled(label: str, text: str) -> None:

@@ -33,12 +33,13 @@ def working_lines(witness: Witness) -> list[str]:
 def sides_text(witness: Witness) -> str:
     lhs, rhs = number(witness.lhs), number(witness.rhs)
     entry = f" at entry {list(witness.index)}" if witness.index else ""
+    subject = f"The step on line {witness.step.line}" if witness.step else "The claim"
     if witness.is_truth_value:
-        return f"The claim returns {not witness.lhs} here{entry}."
+        return f"{subject} {'gives' if witness.step else 'returns'} {not witness.lhs} here{entry}."
     relation = witness.actual_relation
     if not witness.mdp.is_exact or (witness.inexact and not witness.breaks):  # In floats, and no failure.
         relation = witness.relation if witness.lhs < witness.rhs and witness.relation != "=" else "≈"
-    return f"The claim needs lhs {witness.relation} rhs. Here{entry} lhs = {lhs} {relation} rhs = {rhs}."
+    return f"{subject} needs lhs {witness.relation} rhs. Here{entry} lhs = {lhs} {relation} rhs = {rhs}."
 
 
 def inexact_text(witness: Witness) -> str:

@@ -1,20 +1,26 @@
-"""What a claim returns, and how it states a hypothesis.
+"""What a claim returns, and how it states a hypothesis or a step.
 
 Arrays are compared entry by entry. Keyword arguments are working: they are shown beside a counterexample.
 """
 
 import operator
+import os
+import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from traceback import walk_stack
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ...models.arithmetic import Array, Scalar, is_exact
 from ...models.arithmetic.rational import current_run
 from ...models.errors import InputError
+from .places import Place
 
 HOLDS = {"≤": operator.le, "<": operator.lt, "=": operator.eq}
 TOLERANCE = 1e-9  # In floats, sides this near, relative to their size, count as equal.
@@ -28,6 +34,7 @@ class Comparison:
     rhs: Any
     working: Mapping[str, Any] = field(default_factory=dict)
     is_truth_value: bool = False  # Then lhs is 1 where it is false, which says nothing of a margin.
+    step: Place | None = None  # Where it was stated, if it is a step and was not returned.
 
     def __bool__(self) -> bool:
         raise InputError("a comparison is neither true nor false yet: return it, or several in a list, or assume it")
@@ -50,17 +57,16 @@ def equal(lhs: Any, rhs: Any, /, **working: Any) -> Comparison:
     return Comparison(lhs, "=", rhs, working)
 
 
-def comparisons(returned: object) -> list[Comparison]:
+def comparisons(returned: object, is_step: bool = False) -> list[Comparison]:
     """What a claim returned, as a list. A truth value is the comparison [it is false] ≤ 0."""
     if type(returned) is Comparison:
         return [returned]
     if isinstance(returned, list | tuple) and returned:
-        return [comparison for part in returned for comparison in comparisons(part)]
+        return [comparison for part in returned for comparison in comparisons(part, is_step)]
     if isinstance(returned, bool | np.bool_ | np.ndarray) and np.asarray(returned).dtype == bool:
         return [Comparison(np.logical_not(returned).astype(int), "≤", 0, is_truth_value=True)]
-    raise InputError(
-        f"it returned {returned!r:.60}; return at_most(lhs, rhs), equal(lhs, rhs), a list of them, or a truth value"
-    )
+    fault = f"a step is {returned!r:.60}; give it" if is_step else f"it returned {returned!r:.60}; return"
+    raise InputError(f"{fault} at_most(lhs, rhs), equal(lhs, rhs), a list of them, or a truth value")
 
 
 def aligned(comparison: Comparison, batched: bool) -> tuple[Array, Array]:
@@ -111,27 +117,8 @@ class Rejected(BaseException):
     """No case at hand meets a hypothesis. It passes through a claim's own `except Exception`."""
 
 
-@dataclass
-class Hypotheses:
-    """For each case at hand, how far it is from meeting the hypotheses so far: 0 if it does, and at most 1."""
-
-    shortfall: Array
-    batched: bool
-
-
-_hypotheses: ContextVar[Hypotheses | None] = ContextVar("hypotheses", default=None)
-
-
-@contextmanager
-def noting_hypotheses(cases: int, batched: bool) -> Iterator[Hypotheses]:
-    token = _hypotheses.set(noted := Hypotheses(np.zeros(cases), batched))
-    try:
-        yield noted
-    finally:
-        _hypotheses.reset(token)
-
-
-def _shortfall(condition: Any, batched: bool) -> Array:
+def shortfall_of(condition: Any, batched: bool) -> Array:
+    """For each entry, how far it is from holding: 0 if it does, and at most 1."""
     if not isinstance(condition, Comparison):
         return np.asarray(np.logical_not(condition), float)
     lhs, rhs = aligned(condition, batched)
@@ -145,16 +132,64 @@ def _shortfall(condition: Any, batched: bool) -> Array:
     return np.where(met, 0, np.fmin(np.maximum(over, TOLERANCE), 1))
 
 
+class Listener(ABC):
+    """Hears the `assume`s and `step`s of the claim that is running."""
+
+    @abstractmethod
+    def assume(self, condition: Any) -> None: ...
+
+    @abstractmethod
+    def step(self, stated: object) -> None: ...
+
+
+@dataclass
+class Notes(Listener):
+    """What a claim has stated so far, on real numbers."""
+
+    shortfall: Array  # For each case at hand, how far it is from meeting the hypotheses.
+    batched: bool
+    steps: list[Comparison] = field(default_factory=list)
+
+    def assume(self, condition: Any) -> None:
+        shortfall = shortfall_of(condition, self.batched)
+        rows = len(shortfall) if self.batched and shortfall.ndim else 1
+        if rows not in (1, len(self.shortfall)):
+            raise InputError(f"a batched hypothesis needs the batch as its first axis; got shape {shortfall.shape}")
+        np.maximum(self.shortfall, shortfall.reshape(rows, -1).max(-1, initial=0), out=self.shortfall)
+        if self.shortfall.all():
+            raise Rejected
+
+    def step(self, stated: object) -> None:
+        """The sides are copied, since the claim may go on to change its arrays in place."""
+        frames = (pair for pair in walk_stack(sys._getframe()) if _FOLDER not in pair[0].f_code.co_filename)
+        frame, line = next(frames)
+        place = Place(frame.f_code.co_filename, line)
+        for x in comparisons(stated, is_step=True):
+            self.steps.append(replace(x, lhs=deepcopy(x.lhs), rhs=deepcopy(x.rhs), step=place))
+
+
+_FOLDER = os.path.dirname(__file__)
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+AnyListener = TypeVar("AnyListener", bound=Listener)
+
+
+@contextmanager
+def listening(listener: AnyListener) -> Iterator[AnyListener]:
+    token = _listener.set(listener)
+    try:
+        yield listener
+    finally:
+        _listener.reset(token)
+
+
 def assume(condition: Any) -> None:
     """Skip the cases where a truth value, or any entry of an array, is false.
 
     Given a comparison, such as `assume(at_most(x, 0.01))`, the search can also climb towards meeting it.
     """
-    noted = _hypotheses.get() or Hypotheses(np.zeros(1), False)
-    shortfall = _shortfall(condition, noted.batched)
-    rows = len(shortfall) if noted.batched and shortfall.ndim else 1
-    if rows not in (1, len(noted.shortfall)):
-        raise InputError(f"a batched hypothesis needs the batch as its first axis; got shape {shortfall.shape}")
-    np.maximum(noted.shortfall, shortfall.reshape(rows, -1).max(-1, initial=0), out=noted.shortfall)
-    if noted.shortfall.all():
-        raise Rejected
+    (_listener.get() or Notes(np.zeros(1), False)).assume(condition)
+
+
+def step(comparison: Any) -> None:
+    """State an intermediate step. It is searched like what the claim returns, and a proof may use it as a fact."""
+    (_listener.get() or Notes(np.zeros(1), False)).step(comparison)

@@ -7,12 +7,13 @@ from typing import Any, overload
 
 from ...models import InputError
 from ...models.errors import unknown
+from ..verdicts import Verdict
 from .domain import GAMMA, REWARDS, STARTS, Domain
 from .exact.sources import UserFunction, texts_of
 from .inputs import Input, Policy, Range, bounds
 
-DEFAULT_CASES = {False: 40_000, True: 2_000_000}  # By whether the claim is batched. Each takes a few seconds.
 MAX_STATES, MAX_ACTIONS = 200, 50  # Of the MDPs that a search draws. One that large has 2,000,000 probabilities.
+EXPECTABLE = ("tested", "proved", "refuted")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,8 @@ class Claim(UserFunction):
     function: Callable[..., Any]
     domain: Domain
     batched: bool
-    cases: int  # How many a search tries by default.
+    cases: int | None  # How many a search tries, unless it is told. None leaves that to the search.
+    expected: Verdict = Verdict.TESTED  # What `verify` must find, if it is to pass.
     opposite: bool = False  # Whether it denies that something can happen, so that a counterexample is a witness to it.
     has_id: bool = False  # Whether `name` alone finds it again, as for a paper's claim. A user's is found by its file.
 
@@ -44,7 +46,8 @@ def claim(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     unavailable=False   whether states may offer different actions
     inputs={}           an `Input` for each further parameter that is not a plain policy
     batched=False       whether the function takes arrays with one leading batch axis. A batch shares its γ
-    cases=              how many a search tries by default: 40,000, or 2,000,000 if batched
+    cases=              how many a search tries by default: 40,000, or 2,000,000 in batches
+    expect="tested"     what `verify` must find: "tested" (or better), "proved" or "refuted"
     name=               in place of the function's
     """
     known = list(inspect.signature(_declare).parameters)[1:]
@@ -66,8 +69,11 @@ def _declare(
     inputs: Mapping[str, Input] | None = None,
     batched: bool = False,
     cases: int | None = None,
+    expect: str = "tested",
     name: str | None = None,
 ) -> Claim:
+    if expect not in EXPECTABLE:
+        raise unknown("expected verdict", expect, EXPECTABLE)
     discounts = bounds("gamma", (0, 0.999) if gamma is None else gamma)
     if not 0 <= discounts[0] <= discounts[1] <= 1:
         raise InputError(f"gamma must lie in [0, 1]; got {gamma!r}")
@@ -87,9 +93,7 @@ def _declare(
     _ = domain.kinds  # Refuses an unknown family now, not in the middle of a search.
     if inspect.isfunction(function):
         texts_of(function.__code__.co_filename)  # Now, in case the file is edited later.
-    return Claim(
-        name or function.__name__, function, domain, batched, DEFAULT_CASES[batched] if cases is None else cases
-    )
+    return Claim(name or function.__name__, function, domain, batched, cases, Verdict(expect))
 
 
 def _sizes(name: str, given: Range, most: int) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from ...models import MDP, InputError, Undefined, UserCodeError, approximate, ex
 from ...models.arithmetic import Array, Scalar
 from ...models.arithmetic.rational import ExactRun, OverBudget, exact_run
 from ...models.display import Displayed
-from .comparisons import HOLDS, TOLERANCE, Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
+from .comparisons import HOLDS, TOLERANCE, Comparison, Notes, Rejected, aligned, comparisons, excess, listening
 from .declaration import Claim
 from .domain import Case, CaseArrays, take
 from .exact.arithmetic import ByZero, without_floats
@@ -18,6 +18,7 @@ from .exact.copies import ExactCopies
 from .exact.loops import limited
 from .exact.obstacles import Advice, advice_on, with_line
 from .exact.ties import forgiving
+from .places import Place
 
 CLEAR_MARGIN = 1e-6  # A claim that cannot run exactly must fail by this much, absolutely and relatively.
 JITTERS = 100  # Nearby cases on which a failure must stay. Mere rounding would have to go one way in them all.
@@ -43,6 +44,9 @@ class Witness(Displayed):
     is_truth_value: bool = False  # Whether the claim returned True or False, and so has no sides to show.
     advice: Advice | None = None  # What to do about `inexact`.
     work: int = 0  # That the exact run did.
+    step: Place | None = (
+        None  # Of the step that this entry belongs to. If it `breaks`, what the claim returns does not.
+    )
 
     @property
     def is_over_budget(self) -> bool:
@@ -54,8 +58,14 @@ class Witness(Displayed):
         return {"≤": ">", "<": "≥", "=": "≠"}[self.relation] if self.breaks else self.relation
 
 
-def call(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> list[Comparison]:
-    """Run the claim's own code, or its exact copy in an exact run. A fault in it is reported with its traceback."""
+def call(
+    claim: Claim, mdp: MDP, inputs: Mapping[str, Any], notes: Notes, run: ExactRun | None = None
+) -> list[Comparison]:
+    """The claim's steps and what it returns, while `notes` is listening. In an exact run its exact copy is called.
+
+    A fault in it is reported with its traceback.
+    """
+    notes.steps = []
     try:
         function = ExactCopies(run).callee(claim.function) if run else limited(claim.function)
         returned = function(mdp, **inputs)
@@ -65,7 +75,7 @@ def call(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None
         hint = ". To state what must hold, return a comparison" if isinstance(error, AssertionError) else ""
         raise UserCodeError(f"the claim {claim.name} raised on {mdp}{hint}{_arrays(mdp, inputs)}", error) from error
     try:
-        return comparisons(returned)
+        return notes.steps + comparisons(returned)
     except InputError as error:
         raise InputError(f"the claim {claim.name}: {error}") from None
 
@@ -111,7 +121,7 @@ def _entries(comparison: Comparison, batched: bool, as_exact: bool) -> Iterator[
         lhs, rhs = np.asarray(_unbatched(lhs)), np.asarray(_unbatched(rhs))
         comparison = replace(comparison, working={name: _unbatched(x) for name, x in comparison.working.items()})
     if as_exact:
-        lhs, rhs = _exact_side(lhs), _exact_side(rhs)
+        lhs, rhs = exact_side(lhs), exact_side(rhs)
     finite = _is_finite(lhs) & _is_finite(rhs)
     if finite.any():
         left, right = (exact(side[finite]) if as_exact else approximate(side[finite]) for side in (lhs, rhs))
@@ -128,7 +138,7 @@ def _entries(comparison: Comparison, batched: bool, as_exact: bool) -> Iterator[
             yield _Element(2 * CLEAR_MARGIN, at, tuple(place))  # Ranked low, as a finite failure says more.
 
 
-def _exact_side(side: Array) -> Array:
+def exact_side(side: Array) -> Array:
     """With NaN for 0/0. A side that is x/0, or a float, cannot be judged exactly."""
     if side.dtype == object and ByZero in map(type, side.flat):
         entries = [(np.nan if x.is_nan else x.fail()) if type(x) is ByZero else x for x in side.flat]
@@ -136,13 +146,22 @@ def _exact_side(side: Array) -> Array:
     return without_floats(side)
 
 
-def _worst_entry(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> _Element | None:
-    """None if the case misses a hypothesis, or has nothing to compare."""
+def compared_on(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> list[Comparison]:
+    """All that the claim compares on one case, which for a batched claim is a batch of one. It may raise `Rejected`."""
     prepare = _batch_of_one if claim.batched else _own_copy
+    with listening(Notes(np.zeros(1), claim.batched)) as notes:
+        return call(claim, prepare(mdp), {name: prepare(value) for name, value in inputs.items()}, notes, run)
+
+
+def _fails(entry: _Element, tolerance: float) -> bool:
+    return bool(entry.excess >= -tolerance if entry.at.relation == "<" else entry.excess > tolerance)
+
+
+def _worst_entry(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun | None = None) -> _Element | None:
+    """None if the case misses a hypothesis, or has nothing to compare. A step is the worst only if it alone fails."""
     with np.errstate(all="ignore"):
         try:
-            with noting_hypotheses(1, claim.batched):
-                returned = call(claim, prepare(mdp), {name: prepare(value) for name, value in inputs.items()}, run)
+            returned = compared_on(claim, mdp, inputs, run)
         except Rejected:
             return None
         except Undefined:
@@ -152,6 +171,11 @@ def _worst_entry(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRu
         if run:
             run.budget = np.inf  # It bounds the claim's own work.
         entries = [entry for comparison in returned for entry in _entries(comparison, claim.batched, bool(run))]
+    if any(comparison.step for comparison in returned):
+        own = [entry for entry in entries if not entry.at.step]
+        tolerance = 0 if run else TOLERANCE
+        if any(_fails(entry, tolerance) for entry in own) or not any(_fails(entry, 0) for entry in entries):
+            entries = own
     return max(entries, key=lambda entry: (entry.excess, entry.at.relation == "<"), default=None)
 
 
@@ -163,7 +187,16 @@ def _witness(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], entry: _Element,
     at = entry.at
     sides = at.lhs, at.relation, at.rhs
     return Witness(
-        claim, mdp, inputs, *sides, entry.place, at.working, bool(breaks), is_truth_value=at.is_truth_value, **more
+        claim,
+        mdp,
+        inputs,
+        *sides,
+        entry.place,
+        at.working,
+        bool(breaks),
+        is_truth_value=at.is_truth_value,
+        step=at.step,
+        **more,
     )
 
 
@@ -171,7 +204,7 @@ def judge_in_floats(claim: Claim, mdp: MDP, inputs: Mapping[str, Any]) -> Witnes
     """`breaks` says only that the case is worth judging exactly."""
     if (entry := _worst_entry(claim, mdp, inputs)) is None:
         return None
-    return _witness(claim, mdp, inputs, entry, entry.excess > (-TOLERANCE if entry.at.relation == "<" else TOLERANCE))
+    return _witness(claim, mdp, inputs, entry, _fails(entry, TOLERANCE))
 
 
 def budget_for(mdp: MDP) -> int:
@@ -190,8 +223,7 @@ def judge(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], budget: int | None 
         return _suspect(claim, mdp, inputs, cause, run.work)
     if entry is None:
         return None
-    breaks = entry.excess >= 0 if entry.at.relation == "<" else entry.excess > 0
-    return _witness(claim, mdp, inputs, entry, breaks, work=run.work)
+    return _witness(claim, mdp, inputs, entry, _fails(entry, 0), work=run.work)
 
 
 def _in_floats(value: Any) -> Any:

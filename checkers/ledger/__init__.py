@@ -7,9 +7,10 @@ from .entries import Entry, Finding, Findings, Kind, check
 from .evidence import Example, Searched, task
 from .meaning import Meaning, Valuation
 from .paper import Paper
+from .proved_or_searched import ProvedOrSearched
 from .trials import BEST_POLICY, BEST_VALUES, Goal, Population, Trial, values_near
 
 __all__ = [
     "BEST_POLICY", "BEST_VALUES", "Entry", "Example", "Finding", "Findings", "Goal", "Kind", "Meaning", "Paper",
-    "Population", "Searched", "Trial", "Valuation", "check", "task", "values_near",
+    "Population", "ProvedOrSearched", "Searched", "Trial", "Valuation", "check", "task", "values_near",
 ]  # fmt: skip

@@ -84,10 +84,13 @@ class Finding(Displayed):
     outline: str = ""  # The proof, in a few sentences.
     stopped_at: Case | None = None  # Where the statement and the numeric code could not be reconciled.
     remarks: tuple[str, ...] = ()  # The caveats and hints of its search.
+    unproved: str = ""  # For a user's tested claim, why no proof was found.
 
     @property
     def as_expected(self) -> bool:
-        return self.verdict == self.entry.expected
+        """A proof does all that is expected of a tested claim."""
+        expected = self.entry.expected
+        return self.verdict == expected or (self.verdict, expected) == (Verdict.PROVED, Verdict.TESTED)
 
 
 class Findings(tuple[Finding, ...], Displayed):

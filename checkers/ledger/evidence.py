@@ -1,4 +1,4 @@
-"""Three kinds of evidence: a search, a stored case that is judged afresh, and a proof. `trials` has the fourth."""
+"""Three kinds of evidence: a search, a stored case that is judged afresh, and a proof. `trials` has a fourth."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -76,7 +76,10 @@ class Searched(Evidence):
         return self.claim
 
     def check(self, entry: Entry, seed: int) -> Finding:
-        result = run_search(entry.claim, seed)
+        return self.searched(entry, seed)
+
+    def searched(self, entry: Entry, seed: int, cases: int | None = None) -> Finding:
+        result = run_search(entry.claim, seed, cases)
         if result.interrupted:
             raise KeyboardInterrupt
         summary, _, sentence = outcome(result)

@@ -16,6 +16,7 @@ from ..claims.comparisons import SMALL, TOLERANCE, relative_excess
 from ..claims.declaration import Claim
 from ..claims.domain import FLOW, GAMMA, START, CaseArrays, join, take
 from ..claims.spaces import Box, Space, shape_of
+from .batching import Batching
 from .confirming import Confirmation, Counterexample, confirm, confirm_slight
 from .screening import Sides, screen
 
@@ -31,6 +32,7 @@ class Round(NamedTuple):
     size: tuple[int, ...] | None = None  # States and actions; drawn if None.
     plain: bool = False  # Whether it starts from deterministic cases with the simplest numbers.
     depth: int = 1  # How many times longer than usual it climbs.
+    batching: Batching | None = None  # The claim's graphs, to run in place of its function.
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +130,7 @@ def _first_cases(claim: Claim, rng: np.random.Generator, count: int, size: tuple
 def run_round(claim: Claim, plan: Round) -> Tally:
     rng = np.random.default_rng(plan.seed)
     size = plan.size or claim.domain.draw_size(rng)
+    graph = plan.batching.graph_at(size) if plan.batching else None
     relative, avoids_ties = rng.random() < 0.7, rng.random() < 0.8  # No one measure of slack suits every claim.
     # A batch is cheap beside the changes that make it, so it is drawn afresh more and climbs in fewer, larger steps.
     usual = plan.cases // plan.depth
@@ -139,7 +142,7 @@ def run_round(claim: Claim, plan: Round) -> Tally:
     tally, confirmations, slight_confirmations = Tally(), CONFIRMATIONS, 1
     parents, merit = take(cases, slice(0)), np.empty(0)
     while True:
-        sides = screen(claim, cases)
+        sides = screen(claim, cases, graph)
         with np.errstate(all="ignore"):
             excess = relative_excess(sides.lhs, sides.rhs)
             over, fitness = _worst(excess, sides), _fitness(sides, relative, avoids_ties)

@@ -18,6 +18,7 @@ class Counterexample(NamedTuple):
     is_exact: bool
     work: int = 0  # That its exact run did.
     is_over_budget: bool = False
+    is_of_a_step: bool = False  # Whether it breaks only a step, which says less than one that breaks the claim.
 
     @property
     def ends_the_search(self) -> bool:
@@ -50,7 +51,7 @@ def _judged(claim: Claim, case: CaseArrays, work: int | None = 0) -> Witness | N
 def _found(case: CaseArrays, witness: Witness | None) -> Counterexample | None:
     if not (witness and witness.breaks):
         return None
-    return Counterexample(case, not witness.inexact, witness.work, witness.is_over_budget)
+    return Counterexample(case, not witness.inexact, witness.work, witness.is_over_budget, bool(witness.step))
 
 
 def as_counterexample(claim: Claim, case: CaseArrays, work: int | None = 0) -> Counterexample | None:

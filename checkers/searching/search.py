@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import cycle, product
+from itertools import product
 
 from ...models import InputError
 from ...models.display import Displayed
@@ -12,16 +12,13 @@ from ..claims.declaration import Claim
 from ..claims.domain import size_of
 from ..claims.judging import Witness, arguments, judge
 from ..verdicts import Verdict
-from .climbing import Round, Tally, entries_per_case, run_round
+from .climbing import Round, Tally, run_round
 from .confirming import Counterexample, tidied
 from .pools import WorkersLost
+from .schedule import Schedule, round_cases, usual_cases
 from .shrinking import measure, smaller_counterexamples
 from .workers import THIS_PROCESS, Workers, tallies
 
-ROUND_CASES = {False: 512, True: 32_768}  # By whether the claim is batched. Either takes some tens of milliseconds.
-ROUND_ENTRIES = 4_000_000  # Numbers held in one round: 32 MB of floats.
-LEAST_ROUNDS = 32  # So that a short search still meets many sizes and γs.
-DEPTHS = (1, 1, 1, 1, 1, 1, 4)  # Short rounds meet many sizes; a long one can climb to a narrow peak.
 GRACE = 4  # Rounds from a failure in floats alone, in the hope of an exact one.
 RETRIES = 8  # Rounds at each smaller size, in the hope of a smaller counterexample than shrinking gave.
 RETRIED_SIZES = 12  # The smallest sizes only, so that this last step stays short for a claim about large MDPs.
@@ -40,6 +37,7 @@ class Search(Displayed):
     lost: str = ""  # Why the workers could not finish, if they could not.
     unsettled: str = ""  # Why a doubtful case could not be judged exactly, if one could not.
     undefined: int = 0  # Cases that missed no hypothesis, but had a NaN side or nothing to compare.
+    unbatched: str = ""  # Why the claim ran one case at a time, if it found nothing and did so: a line and a cause.
 
     @property
     def found(self) -> bool:
@@ -70,19 +68,21 @@ def run_search(
 ) -> Search:
     """Run rounds until one finds a counterexample or `cases` have been tried, and then shrink what was found."""
     total = claim.cases if cases is None else cases
-    if not isinstance(total, int) or total < 1 or seed < 0:
+    if not (total is None or (isinstance(total, int) and total > 0)) or seed < 0:
         raise InputError(f"cases must be a positive whole number, and the seed not negative; got {total} and {seed}")
+    schedule, unbatched = Schedule(claim, seed, total), ""
     tally, interrupted, lost, best, grace = Tally(), False, "", None, GRACE
     try:
         with heeding_ctrl_c():
             try:
-                with closing(tallies(claim, _rounds(claim, seed, total), workers)) as results:
+                with closing(tallies(claim, schedule, workers)) as results:
                     for result in results:
                         tally += result
-                        progress(tally.cases, total)
                         grace -= bool(tally.found)
                         if tally.found and (tally.found.ends_the_search or not grace):
                             break
+                        progress(tally.cases, schedule.total)
+                        unbatched = schedule.batching.obstacle
             except WorkersLost as error:
                 lost = str(error)
             if tally.found:
@@ -94,25 +94,11 @@ def run_search(
         return Search(claim, seed, tally.cases, tally.valid, _replayed(claim, best), None, interrupted, lost=lost)
     # A claim that has killed its workers is not run here, only to show the tightest case.
     tightest = tidied(claim, tally.tightest) if tally.tightest and tally.valid and not lost else None
-    caveats = tally.doubtful, lost, tally.unsettled, tally.undefined
+    caveats = tally.doubtful, lost, tally.unsettled, tally.undefined, unbatched
     covered = Search(claim, seed, tally.cases, tally.valid, None, tightest, interrupted, *caveats)
     if lost:
         raise SearchIncomplete(covered)
     return covered
-
-
-def _round_cases(claim: Claim, most: int) -> int:
-    """At least 32, since a smaller round has no room to climb."""
-    return max(min(most, ROUND_CASES[claim.batched], ROUND_ENTRIES // entries_per_case(claim)), 32)
-
-
-def _rounds(claim: Claim, seed: int, total: int) -> Iterator[Round]:
-    each = _round_cases(claim, total // LEAST_ROUNDS)
-    done = 0
-    for depth in cycle((1,) if claim.batched else DEPTHS):
-        yield (plan := Round((seed, done), min(depth * each, total - done), depth=depth))
-        if (done := done + plan.cases) == total:
-            return
 
 
 def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Counterexample]:
@@ -124,7 +110,9 @@ def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Cou
     sizes = product(*(range(low, high + 1) for low, high in (claim.domain.states, claim.domain.actions)))
     for size in [size for size in sizes if size <= size_of(best.case)][:RETRIED_SIZES]:
         plans = (
-            Round((seed, retry, *size), _round_cases(claim, claim.cases // 128), size, retry % 2 == 0)
+            Round(
+                (seed, retry, *size), round_cases(claim, usual_cases(claim) // 128, claim.batched), size, retry % 2 == 0
+            )
             for retry in range(RETRIES)
         )
         rivals = (found for plan in plans if (found := run_round(claim, plan).found))

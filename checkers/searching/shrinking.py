@@ -29,7 +29,7 @@ def measure(found: Counterexample) -> Size:
     transitions = int(np.count_nonzero(case[FLOW]) + np.count_nonzero(case[START]))
     can_end = bool(np.count_nonzero(case[FLOW][..., states:]))
     numbers = sum(_complexity(name, values) for name, values in case.items())
-    return Size(not found.is_exact, states, actions, transitions, can_end, numbers=numbers)
+    return Size(not found.is_exact, found.is_of_a_step, states, actions, transitions, can_end, numbers=numbers)
 
 
 def _without(domain: Domain, case: CaseArrays, axis: str, index: int, heir: int) -> CaseArrays:
@@ -91,7 +91,7 @@ def _shrunk(claim: Claim, found: Counterexample) -> Iterator[Counterexample]:
         """A smaller case should not need much more work than the one at hand."""
         new = as_counterexample(claim, candidate.case, 0 if candidate.is_over_budget else 2 * candidate.work)
         is_no_worse = new and new.is_exact >= candidate.is_exact and new.is_over_budget <= candidate.is_over_budget
-        return new if is_no_worse else None
+        return new if new and is_no_worse and new.is_of_a_step <= candidate.is_of_a_step else None
 
     def smaller_or_coarser(best: Counterexample) -> Iterator[Counterexample]:
         return (best._replace(case=case) for case in _smaller_cases(claim.domain, best.case))

@@ -17,8 +17,11 @@ def outcome(result: Search) -> Outcome:
         fails, found = "fails exactly", "an exact example" if result.claim.opposite else "an exact counterexample"
         if result.witness.inexact:
             fails, found = "fails in floats", "a failure in floats"
-        sentence = f"It {fails} on a case that was found among {cases}, and then shrunk."
-        return Outcome(fails, f"{found}, found in {cases} cases", sentence)
+        subject = "It"
+        if step := result.witness.step:
+            subject, found = f"Its step on line {step.line}", f"{found} to the step on line {step.line}"
+        sentence = f"{subject} {fails} on a case that was found among {cases}, and then shrunk."
+        return Outcome(f"a step {fails}" if step else fails, f"{found}, found in {cases} cases", sentence)
     met = "met the hypotheses with no side NaN"
     if not result.valid:
         return Outcome("no case met the hypotheses", f"none of {cases} cases {met}", f"None of {cases} cases {met}.")
@@ -30,6 +33,11 @@ def outcome(result: Search) -> Outcome:
 def remarks(result: Search) -> tuple[str, ...]:
     """Caveats, and hints for the claim's author."""
     said = []
+    if result.witness and result.witness.step:
+        said.append(
+            f"Only a step fails here ({result.witness.step}). What the claim returns holds on this case, "
+            "and may be true: mend the step, or remove it."
+        )
     ends_on_purpose = {"terminating", "mixed", "acyclic"}.intersection(result.claim.domain.families)
     if result.witness and result.witness.mdp.ends.any() and not (ends_on_purpose or result.claim.has_id):
         said.append('This MDP can end. For tasks that never do, declare @claim(families="continuing").')
@@ -39,4 +47,6 @@ def remarks(result: Search) -> tuple[str, ...]:
         said.append(f"Such a failure may be real, since the claim could not run in rationals ({result.unsettled}).")
     if result.undefined:
         said.append(f"In {result.undefined:,} of the cases a side was NaN, empty or undefined, or a loop did not end.")
+    if result.unbatched and not result.claim.has_id:
+        said.append(f"It ran one case at a time, which is far slower than in batches ({result.unbatched}).")
     return tuple(said)

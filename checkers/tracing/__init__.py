@@ -11,6 +11,7 @@ tracer       `trace`. Start here
 batches      runs a graph over a batch of floats
 symbols, definitions, formulas, statements, agreement
              the kernel's statement of a claim, and its check against the claim's own exact run. These load sympy
+proving      hands that statement to the prover
 """
 
 from .graph import Graph, Untraceable

@@ -17,8 +17,8 @@ def verify(
 ) -> None:
     """Compute the verdict on each claim of the papers, or of your own.
 
-    Exits 0 if every verdict is the expected one, and 1 if some is not. Your own claims are expected to be `tested`.
-    Ctrl-C prints the verdicts so far, and exits 130.
+    Exits 0 if every verdict is the expected one, and 1 if some is not. Your own claims pass if they are `proved` or
+    `tested`, unless @claim(expect=...) says otherwise. Ctrl-C prints the verdicts so far, and exits 130.
     """
     from ...checkers import ledger
     from ...checkers.targets import find_entries

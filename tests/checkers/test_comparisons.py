@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from mdpcheck.checkers import assume, at_least, at_most, equal, less_than
-from mdpcheck.checkers.claims.comparisons import Comparison, Rejected, aligned, comparisons, excess, noting_hypotheses
+from mdpcheck.checkers.claims.comparisons import Comparison, Notes, Rejected, aligned, comparisons, excess, listening
 from mdpcheck.models import InputError, Rational, exact
 
 TINY = Rational(1, 10**30)
 
 
 def shortfalls(*conditions, cases=3):
-    with noting_hypotheses(cases, batched=True) as noted:
+    with listening(Notes(np.zeros(cases), batched=True)) as noted:
         for condition in conditions:
             assume(condition)
     return noted.shortfall.tolist()

@@ -25,7 +25,7 @@ from mdpcheck.checkers import (
     save_witness,
     search,
 )
-from mdpcheck.checkers.searching.search import ROUND_CASES
+from mdpcheck.checkers.searching.schedule import ROUND_CASES
 from mdpcheck.models import InputError, Softmax, UserCodeError, evaluate, greedy, linear_solve, solve
 
 either_way = pytest.mark.parametrize("batched", [False, True])

@@ -38,7 +38,7 @@ def findings():
 
 @pytest.fixture
 def own(mdpcheck, monkeypatch):
-    monkeypatch.setattr("mdpcheck.checkers.claims.declaration.DEFAULT_CASES", {False: 2_000, True: 2_000})
+    monkeypatch.setattr("mdpcheck.checkers.searching.schedule.DEFAULT_CASES", {False: 2_000, True: 2_000})
     Path("own.py").write_text(OWN)
 
 

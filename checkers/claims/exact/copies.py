@@ -54,7 +54,7 @@ class ExactCopies:
 
     def _make(self, x: Any, message: FloatMessage, typed: ExactValueOf) -> Any:
         if is_users(x):
-            return x if x.__code__ in _exact_codes or isinstance(x.__globals__, _Globals) else self._function(x)
+            return x if x.__code__ in _exact_codes or isinstance(x.__globals__, _Globals) else self.copy_function(x)
         if isinstance(x, partial):
             arguments, named = without_floats((x.args, x.keywords), message, typed)
             return partial(self.callee(x.func), *map(self.of, arguments), **named)
@@ -77,18 +77,24 @@ class ExactCopies:
             return self.of(function)
         if isinstance(function, partial | _Cached | np.vectorize):
             function = self.of(function)
-        return function if function is super else partial(call_library, function)
+        return function if function is super else self.library(function)
+
+    def library(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return partial(call_library, function)
+
+    def hooks(self, constants: Constants, function: FunctionNode) -> "Hooks":
+        return Hooks(self, constants, function)
 
     def _instance(self, kind: Any, /, *arguments: Any, **named: Any) -> Any:
         self.of(kind.__init__)(instance := kind.__new__(kind, *arguments, **named), *arguments, **named)
         return instance
 
-    def _function(self, function: FunctionType) -> FunctionType:
+    def copy_function(self, function: FunctionType) -> FunctionType:
         code = function.__code__
         exact, constants, node = _exact_code(code, id(code))
         cells = dict(zip(code.co_freevars, function.__closure__ or ()))
         if constants and node:
-            scope, cells[HOOKS] = function.__globals__, CellType(Hooks(self, constants, node))
+            scope, cells[HOOKS] = function.__globals__, CellType(self.hooks(constants, node))
             typed = {name: traced(partial(constants.candidates, x)) for name, x in defaults_of(node).items()}
         else:
             scope, typed = _Globals(self, function.__globals__), {}

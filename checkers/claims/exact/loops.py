@@ -40,7 +40,7 @@ def _needs_a_limit(function: FunctionType) -> bool:
     return _may_loop(function, set())
 
 
-class _Hooks:
+class TurnCounter:
     turns = 0
 
     def callee(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -55,4 +55,4 @@ class _Hooks:
 
 def limited(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function for one run. Most claims have no such loop, and run as they stand."""
-    return _Hooks().callee(function) if is_users(function) and _needs_a_limit(function) else function
+    return TurnCounter().callee(function) if is_users(function) and _needs_a_limit(function) else function

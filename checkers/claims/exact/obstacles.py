@@ -1,12 +1,12 @@
 """What can stop an exact run, and what the claim's author can do about each."""
 
 from enum import StrEnum
-from pathlib import Path
 from traceback import walk_tb
 from typing import NamedTuple
 
 from ....models import Inexact, Undefined
 from ....models.arithmetic.rational import OverBudget
+from ..places import Place
 from .sources import is_library
 
 
@@ -59,5 +59,5 @@ def with_line(own_file: str, cause: BaseException) -> str:
         file = frame.f_code.co_filename
         is_installed = "site-packages" in file or is_library(frame.f_globals.get("__name__"))
         if file == own_file or not is_installed:
-            place = f"line {line}: " if file.startswith("<") else f"{Path(file).name}, line {line}: "
+            place = f"{Place(file, line)}: "
     return f"{place}{cause}"
