@@ -20,6 +20,7 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
         **{name: getattr(entry, name) or None for name in described},
         "evidence": finding.evidence,
         "remarks": finding.remarks,
+        "unproved": finding.unproved or None,
         "cases": finding.cases,
         "witness": finding.witness and witness_to_json(finding.witness),
     }

@@ -12,25 +12,24 @@ FIRST_CASES = 2_000  # Searched before a proof is tried. Most false claims fail 
 @dataclass(frozen=True, eq=False)
 class ProvedOrSearched(Searched):
     def check(self, entry: Entry, seed: int) -> Finding:
-        cases = self.claim.cases
-        first = self.searched(entry, seed, min(FIRST_CASES, cases or FIRST_CASES))
-        if first.verdict == Verdict.REFUTED:
-            return first
-        from ..tracing.proving import Unproved, proof_of  # Only now, since it loads sympy and z3.
+        is_short = self.claim.cases is not None and self.claim.cases <= FIRST_CASES
+        found = self.searched(entry, seed, None if is_short else FIRST_CASES)
+        attempt = self._attempt(entry, seed, found) if found.verdict == Verdict.TESTED else found
+        if attempt.verdict in (Verdict.PROVED, Verdict.REFUTED) or is_short:
+            return attempt
+        found = self.searched(entry, seed)
+        return replace(found, unproved=attempt.unproved) if found.verdict == Verdict.TESTED else found
 
-        reason = ""
+    def _attempt(self, entry: Entry, seed: int, tested: Finding) -> Finding:
+        from ..tracing.proving import CASES, Unproved, proof_of  # Only now, since it loads sympy and z3.
+
         try:
-            if first.verdict == Verdict.TESTED:
-                theorem, checked = proof_of(self.claim, seed)
-                evidence = (
-                    "The kernel proved it for every number of states and actions. The statement that it returned "
-                    f"gives the function's own two sides on {checked} random exact MDPs."
-                )
-                summary = f"kernel, and {checked} exact cases"
-                return Finding(
-                    entry, Verdict.PROVED, summary, evidence, checked, theorem=theorem, formal=theorem.statement
-                )
+            theorem = proof_of(self.claim, seed)
         except Unproved as error:
-            reason = str(error)
-        found = first if cases and cases <= FIRST_CASES else self.searched(entry, seed)
-        return replace(found, unproved=reason) if found.verdict == Verdict.TESTED else found
+            return replace(tested, unproved=str(error))
+        evidence = (
+            "The kernel proved it for every number of states and actions. The statement that it returned gives the "
+            f"function's own two sides on {CASES} random exact MDPs."
+        )
+        summary = f"kernel, and {CASES} exact cases"
+        return Finding(entry, Verdict.PROVED, summary, evidence, CASES, theorem=theorem, formal=theorem.statement)

@@ -8,6 +8,7 @@ Such a bound is proved by averaging facts that hold at every point, under weight
 3. `replay` builds that sum in the kernel, and `prover` covers the whole range of the parameters with such sums.
 """
 
-from .prover import NoProof, best_factor, prove
+from .limits import TooLarge, time_limit
+from .prover import Factor, NoProof, best_factor, prove
 
-__all__ = ["NoProof", "best_factor", "prove"]
+__all__ = ["Factor", "NoProof", "TooLarge", "best_factor", "prove", "time_limit"]

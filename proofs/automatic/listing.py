@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import permutations
+from itertools import chain, permutations
 
 from ..kernel import Theorem, smt
 from ..terms import le
 from . import rules
 from .facts import TRIVIAL, Fact, defining, level_of, multiplied, scaled, spans, through_nesting
+from .limits import seconds_left
 from .parameters import Parameters
 from .polynomials import (
     BINDERS,
@@ -30,9 +31,13 @@ from .weights import Chance, Chosen, ChosenOrEnd, First, Weight, with_totals
 
 
 def distinct(facts: Iterable[Fact]) -> list[Fact]:
-    return list({(fact.quantity, fact.is_equation): fact for fact in reversed(list(facts)) if fact.quantity}.values())[
-        ::-1
-    ]
+    """The first of those that say the same, less any that say nothing."""
+    first: dict[tuple[Polynomial, bool], Fact] = {}
+    for fact in facts:
+        seconds_left()
+        if fact.quantity:
+            first.setdefault((fact.quantity, fact.is_equation), fact)
+    return list(first.values())
 
 
 class Chances:
@@ -148,12 +153,10 @@ class Listing:
 
     def _opened(self, *kinds: str) -> Iterator[Atom]:
         """The binders of these kinds that sit at one of the levels."""
-        return (
-            x
-            for x in self.defined
-            if x.kind in kinds
-            and x.free in ({"s", "a"} if x.kind == "sum" and not x.head.startswith("A") else None, {"s"}, set())
-        )
+        for atom in self.defined:
+            is_over_successors = atom.kind == "sum" and not atom.head.startswith("A") and atom.free == {"s", "a"}
+            if atom.kind in kinds and (is_over_successors or atom.free <= {"s"}):
+                yield atom
 
     def _is_weighted(self, atom: Atom) -> bool:
         factors = (x for monomial in atom.parts[0].terms for x in monomial if atom.head in x.free)
@@ -314,8 +317,8 @@ class Listing:
         for weight in self._weights("z")[0]:
             of_pairs += map(weight.average, of_states + numbers * (not weight.sums_to_one))
         weights, attaining = self._weights("a")
-        averages = [w.average(x) for w in weights for x in of_pairs + (of_states + numbers) * (not w.sums_to_one)]
-        return distinct([*of_states, *attaining, *averages])
+        averages = (w.average(x) for w in weights for x in of_pairs + (of_states + numbers) * (not w.sums_to_one))
+        return distinct(chain(of_states, attaining, averages))
 
     @cached_property
     def about_numbers(self) -> tuple[list[Fact], list[Weight]]:

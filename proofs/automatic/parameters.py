@@ -18,6 +18,7 @@ import sympy
 from ..kernel import Theorem, assume, smt
 from ..terms import Term, eq, le, lt
 from . import rules
+from .limits import seconds_left
 from .polynomials import Atom, Polynomial, parse, product, to_term, total
 
 Point: TypeAlias = Mapping[Atom, Fraction]
@@ -47,8 +48,9 @@ class Parameters:
                     self.defined[atom] = -parts[1], parts[0]
                     break
         self.variables = [atom for atom in self.atoms if atom not in self.defined]
-        self.field = sympy.QQ.frac_field(*(sympy.Dummy() for _ in self.variables or [None]))
+        self.field = sympy.QQ.frac_field(*(sympy.Dummy() for _ in self.variables or range(1)))
         self._generators = dict(zip(self.variables, self.field.field.gens))
+        self.polynomial = cache(self._polynomial)
 
     def _is_new(self, atom: Atom) -> bool:
         """Whether no inequality bounds it alone, as one does every input."""
@@ -88,16 +90,17 @@ class Parameters:
 
     def _completed(self, point: dict[Atom, Fraction]) -> Point | None:
         def fill(atom: Atom) -> None:
+            """Give it a value, after the atoms that it is made of."""
+            if atom in point:
+                return
             parts = self.defined.get(atom) or atom.parts
-            for inner in (x for part in parts for x in part.atoms if x not in point) if atom not in point else ():
+            for inner in (x for part in parts for x in part.atoms):
                 fill(inner)
-            if atom not in point:
-                values = [value(part, point) for part in parts]
-                point[atom] = (
-                    values[0] / values[1]
-                    if atom in self.defined
-                    else max(*values, -values[0] if atom.kind == "abs" else values[0])
-                )
+            values = [value(part, point) for part in parts]
+            if atom in self.defined:
+                point[atom] = values[0] / values[1]
+            else:
+                point[atom] = abs(values[0]) if atom.kind == "abs" else max(values)
 
         with suppress(ZeroDivisionError):
             for atom in self.atoms:
@@ -129,8 +132,7 @@ class Parameters:
     def constant(self, number: Any) -> Ratio:
         return self.field.field(sympy.QQ(number.numerator, number.denominator))
 
-    @cache  # noqa: B019  The cache lives no longer than a few proofs do.
-    def polynomial(self, factor: Factor) -> Polynomial:
+    def _polynomial(self, factor: Factor) -> Polynomial:
         return total(
             product(
                 *(x for x, k in zip(self.variables, powers) for _ in range(k)),
@@ -196,6 +198,7 @@ class Region:
 
     def holds_everywhere(self, polynomial: Polynomial, strict: bool) -> bool:
         """At every sample point. Only the kernel can tell whether it holds between them."""
+        seconds_left()
         return all(sign(value(polynomial, point)) >= strict for point in self.parameters.points)
 
     def contains(self, point: Point) -> bool:

@@ -200,8 +200,8 @@ def _parse(term: Term, scope: tuple[tuple[Term, str], ...]) -> Polynomial:
         return product(Atom("abs", "", parts=(_parse(term.args[0], scope),)))
     if type(term) is sympy.Max:
         return product(larger_of(*(_parse(part, scope) for part in term.args)))
-    if isinstance(term, Binder) and term.args[2] in (n, m):  # type: ignore[attr-defined]
-        index, body, limit = term.args  # type: ignore[attr-defined]
+    if isinstance(term, Binder) and term.args[2] in (n, m):
+        index, body, limit = term.args
         name = f"{'a' if limit == m else 's'}{len(scope)}"
         kind = next(kind for kind, binder in BINDERS.items() if type(term) is binder)
         return product(bind(kind, name, _parse(body, (*scope, (index, name)))))

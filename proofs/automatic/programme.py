@@ -11,6 +11,7 @@ from scipy.optimize import linprog
 from sympy.polys.matrices import DomainMatrix
 
 from .facts import Fact
+from .limits import MAX_COLUMNS, TooLarge, seconds_left
 from .listing import Listing
 from .parameters import Point, Ratio, Region
 from .polynomials import Monomial, Polynomial
@@ -47,6 +48,7 @@ class _Rows:
     def entries(self, polynomials: Iterable[Polynomial]) -> tuple[list[float], list[int], list[int], int]:
         values, rows, columns, count = [], [], [], 0
         for count, polynomial in enumerate(polynomials, 1):
+            seconds_left()
             for monomial, coefficient in polynomial.terms.items():
                 row, known = self._place(monomial)
                 values.append(float(coefficient) * known)
@@ -82,6 +84,8 @@ def certificate(
 def _solve_numerically(listing: Listing, point: Point, shunned: Sequence[str], extra: list[Fact]) -> list[Fact] | None:
     """The facts that a cheapest sum uses. Each weight on states is one matrix, applied to all state facts at once."""
     (numbers, weights), of_states = listing.about_numbers, listing.about_states
+    if len(of_states) * len(weights) > MAX_COLUMNS:
+        raise TooLarge("the statement holds too many functions for the prover")
     inner, outer, numbers = _Rows(listing, point), _Rows(listing, point), extra + numbers
     (state_matrix,) = inner.matrices(fact.quantity for fact in of_states)
     images = (map(weight.image, inner.index) for weight in weights)
@@ -96,7 +100,14 @@ def _solve_numerically(listing: Listing, point: Point, shunned: Sequence[str], e
     free = np.flatnonzero([fact.is_equation for fact in facts])  # Each of these may be subtracted too.
     columns = np.concatenate([np.arange(len(facts)), free])
     signed = sparse.hstack([matrix, -matrix[:, free]])
-    solved = linprog(costs[columns], A_eq=signed, b_eq=target.toarray()[:, 0], method="highs-ds")
+    solved = linprog(  # type: ignore[call-overload]  # Its stubs omit sparse matrices.
+        costs[columns],
+        A_eq=signed,
+        b_eq=target.toarray()[:, 0],
+        method="highs-ds",
+        options={"time_limit": seconds_left()},
+    )
+    seconds_left()
     if solved.status:
         return None
 

@@ -11,12 +11,13 @@ import sympy
 
 from ..errors import NotProved, ProofError
 from ..kernel import Statement, Theorem, assume, conclude, discharge, smt
-from ..notation import reals
+from ..notation import both, reals
 from ..smt import encode
 from ..tactics import Proof
 from ..terms import And, ForAll, Implies, Not, Term, le, lt, substitute
 from . import rules
 from .facts import Fact, clauses, next_index, options_of, stated
+from .limits import time_limit
 from .listing import Chances, Listing, known_totals
 from .parameters import Parameters, Point, is_parameter, value
 from .polynomials import BINDERS, FREE, ONE, Atom, Polynomial, Unsupported, bind, parse, product, to_term, within_it
@@ -296,8 +297,12 @@ def _proved(prover: Prover, statement: Statement, name: str) -> Theorem:
         return conclude(theorem, Statement(kept, statement.conclusion), name)
 
 
+@time_limit()
 def prove(statement: Statement, name: str, optional: Sequence[str] = ()) -> Theorem:
-    """The statement as a theorem, less those `optional` hypotheses that the proof did not use. Raises NoProof."""
+    """The statement as a theorem, less those `optional` hypotheses that the proof did not use.
+
+    Raises NoProof, or TooLarge.
+    """
     *first, last = _provers(statement, optional)
     for prover in first:
         with suppress(NoProof):
@@ -307,9 +312,10 @@ def prove(statement: Statement, name: str, optional: Sequence[str] = ()) -> Theo
 
 class Factor(NamedTuple):
     formula: Term
-    theorem: Theorem  # That the left side is at most this multiple of the right, with the denominator multiplied out.
+    theorem: Theorem  # For the formula a/b, that 0 ≤ b and b·lhs ≤ a·rhs.
 
 
+@time_limit()
 def best_factor(statement: Statement, name: str, optional: Sequence[str] = ()) -> Factor:
     """The least c that the prover can show for lhs ≤ c·rhs, where the conclusion ends in lhs ≤ rhs. Raises NoProof."""
     *steps, last = _parts(statement.conclusion)
@@ -324,7 +330,7 @@ def best_factor(statement: Statement, name: str, optional: Sequence[str] = ()) -
         for formula in prover.factors(parse(clause.lhs), parse(clause.rhs)):
             with suppress(NoProof):
                 top, bottom = sympy.fraction(formula)
-                scaled = Statement(statement.hypotheses, _with_sides(last, bottom, top))
+                scaled = Statement(statement.hypotheses, both(le(0, bottom), _with_sides(last, bottom, top)))
                 return Factor(formula, _proved(prover, scaled, name))
         raise NoProof("no one formula covers the whole range of its parameters")
 

@@ -17,8 +17,9 @@ from ..kernel import Theorem, label, specialise
 from ..terms import Term, eq, le
 from . import rules
 from .facts import Fact
+from .limits import seconds_left
 from .parameters import Ratio, Region, value
-from .polynomials import FREE, ONE, Polynomial, parse, product, to_term, total
+from .polynomials import FREE, ONE, Monomial, Polynomial, parse, product, to_term, total
 from .weights import Chance, Chosen, ChosenOrEnd, First, Totals, Weight
 
 Terms: TypeAlias = Sequence[tuple[Ratio, Fact]]
@@ -81,7 +82,8 @@ class Replay:
 
     def _cleared(self, terms: Terms, *also: Ratio) -> tuple[Ratio, Polynomial]:
         """Their sum as a positive scale times a polynomial. Each of `also` is a polynomial multiple of the scale."""
-        parameters, sums = self.region.parameters, {}
+        parameters = self.region.parameters
+        sums: dict[Monomial, Ratio] = {}
         for multiplier, fact in terms:
             for monomial, coefficient in parameters.split(fact.quantity).items():
                 sums[monomial] = sums.get(monomial, 0) + multiplier * self.region.ratio(coefficient)
@@ -107,6 +109,7 @@ class Replay:
         denominator = self._denominator(multiplier for multiplier, _ in shown)
         theorem, left = rules.evident(le(0, 0)), self._polynomial(denominator) * goal
         for multiplier, fact in shown:
+            seconds_left()
             k = self._polynomial(multiplier * denominator)
             sign = [] if rules.is_equation(fact) else [self.region.show_sign(_whole(multiplier * denominator))]
             theorem, left = rules.plus(theorem, to_term(k), fact, *sign), left - k * parse(rules.quantity(fact))

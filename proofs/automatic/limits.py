@@ -1,0 +1,33 @@
+"""When the prover gives up. Its work grows quickly with the number of functions that a statement holds."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from math import inf
+
+SECONDS = 15  # Of processor time. The slowest bound in examples/bounds needs a third of it.
+MAX_COLUMNS = 400_000  # Of a linear programme. A larger one could not be solved in that time.
+
+_deadline = ContextVar("deadline", default=inf)
+
+
+class TooLarge(Exception):
+    """It ends the whole attempt, so it is not a `NoProof`, after which the prover tries another way."""
+
+
+@contextmanager
+def time_limit() -> Iterator[None]:
+    """Everything that is proved within it shares one allowance."""
+    token = _deadline.set(min(_deadline.get(), time.process_time() + SECONDS))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def seconds_left() -> float:
+    """Raises TooLarge if there are none."""
+    if (left := _deadline.get() - time.process_time()) <= 0:
+        raise TooLarge(f"the prover reached its limit of {SECONDS} s")
+    return left
