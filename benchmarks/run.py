@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. Arguments choose parts: engine, searching, learning, findings, commands."""
+"""Prints the tables of docs/performance.md. Arguments choose among PARTS."""
 
 import sys
 from importlib import import_module
@@ -6,6 +6,7 @@ from importlib import import_module
 from harness import measure
 
 PEER_PARTS = ("engine", "searching", "learning")
+PARTS = (*PEER_PARTS, "findings", "proving", "commands")
 
 
 def duration(seconds):
@@ -30,11 +31,13 @@ def peer_table(parts):
 
 
 def main(parts):
-    if unknown := set(parts) - {*PEER_PARTS, "findings", "commands"}:
-        sys.exit(f"unknown part {min(unknown)!r}. {__doc__}")
+    if unknown := set(parts) - set(PARTS):
+        sys.exit(f"unknown part {min(unknown)!r}. Choose from {', '.join(PARTS)}")
     tables = [peer_table(chosen)] if (chosen := [part for part in PEER_PARTS if part in parts]) else []
     if "findings" in parts:
         tables.append(import_module("searching").findings_table())
+    if "proving" in parts:
+        tables.append(import_module("proving").table())
     if "commands" in parts:
         tables.append(import_module("commands").table())
     for table in tables:
@@ -44,4 +47,4 @@ def main(parts):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*PEER_PARTS, "findings", "commands"])
+    main(sys.argv[1:] or PARTS)

@@ -68,7 +68,7 @@ def throughput_job(batched, cases, target):
 
 def jobs():
     yield partial(throughput_job, True, 2_000_000, 300)
-    yield partial(throughput_job, False, 40_000, 10)
+    yield partial(throughput_job, False, 2_000_000, 500)
 
 
 class Falsified(Exception):

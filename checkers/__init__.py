@@ -1,6 +1,6 @@
 """Claims, the search for their counterexamples, the two papers' ledger, and audits of update rules."""
 
-from .api import replay, search, verify
+from .api import replay, search, tighten, verify
 from .auditing import Audit, Rollout, RuleError, Unclear, Unrepeatable, assert_unbiased, audit, jax_loss, torch_loss
 from .claims.comparisons import assume, at_least, at_most, equal, less_than, step
 from .claims.declaration import Claim, claim
@@ -15,5 +15,5 @@ __all__ = [
     "Audit", "Claim", "Distribution", "Entry", "Finding", "Integer", "Number", "Perturbed", "Policy", "Rewards",
     "Rollout", "RuleError", "Search", "SearchIncomplete", "Table", "Unclear", "Unrepeatable", "Verdict", "Witness",
     "assert_unbiased", "assume", "at_least", "at_most", "audit", "claim", "equal", "jax_loss", "less_than", "replay",
-    "save_witness", "search", "step", "torch_loss", "verify",
+    "save_witness", "search", "step", "tighten", "torch_loss", "verify",
 ]  # fmt: skip

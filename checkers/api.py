@@ -1,4 +1,4 @@
-"""`search`, `verify` and `replay` as users call them. Each looks up its target, and hands a claim or entry down."""
+"""The functions that users call. Each looks up its target, and hands a claim or entry down."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -12,6 +12,7 @@ from .ledger import Finding, Findings, check
 from .searching.search import Search, run_search
 from .searching.workers import Workers
 from .targets import Target, find_claim, find_entries
+from .tightening import Tightening, tightened
 
 
 def search(
@@ -55,6 +56,13 @@ def verify(
         progress(len(findings), len(chosen))
         findings.append(check(entry, seed))
     return Findings(findings)
+
+
+def tighten(claim: Claim | str, *, seed: int = 0) -> Tightening:
+    """For a claim lhs ≤ rhs, the least c with lhs ≤ c·rhs: a proved formula, and the ratios that exact cases attain."""
+    if seed < 0:
+        raise InputError(f"the seed must not be negative; got {seed}")
+    return tightened(find_claim(claim), seed)
 
 
 def replay(path: str | Path, claim: Claim | str | None = None) -> Witness | str:

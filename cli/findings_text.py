@@ -58,13 +58,13 @@ def _explain(finding: Finding, seed: int) -> None:
     say(f"\n{heading_text(finding)}", style="bold red")
     _say_paragraphs(finding, "Claim", "Evidence", "Remarks", "No proof")
     if finding.stopped_at:
-        _print_inputs(finding.stopped_at)
+        print_inputs(finding.stopped_at)
     if finding.witness:
         _print_case(finding, finding.witness)
         say(f"Save this case with: mdpcheck show {shlex.quote(entry.id)} --seed {seed} --out witness.json")
 
 
-def _print_inputs(case: Case) -> None:
+def print_inputs(case: Case) -> None:
     models = {name: x for name, x in case.inputs.items() if isinstance(x, MDP)}
     say(f"\n{heading(case.mdp)}")
     say(mdp_table(case.mdp, models))
@@ -143,7 +143,7 @@ def print_finding(finding: Finding) -> None:
     if finding.theorem and finding.theorem.steps:
         _print_formulas("Steps of the proof", finding.theorem.steps)
     if finding.stopped_at:
-        _print_inputs(finding.stopped_at)
+        print_inputs(finding.stopped_at)
     if finding.attained:
         say("\nThe bound is attained", style="bold")
         print_witness(finding.attained)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .exits import code_of, run_and_exit
 
-COMMANDS = ("verify", "show", "search", "replay", "audit", "solve", "experiment", "report")
+COMMANDS = ("verify", "show", "search", "tighten", "replay", "audit", "solve", "experiment", "report")
 PATIENCE = 300_000  # Interpreting a loop over this many floats takes as long as importing its compiler.
 
 

@@ -26,9 +26,13 @@ def plot(result: Result) -> Figure:
 
 
 def picture(result: Result, kind: str = "png") -> bytes:
-    """The plot as the bytes of a png, svg or pdf file."""
+    return file_of(plot(result), kind)
+
+
+def file_of(figure: Figure, kind: str) -> bytes:
+    """The bytes of a png, svg or pdf file."""
     out = BytesIO()
-    plot(result).savefig(out, format=kind, dpi=130)
+    figure.savefig(out, format=kind, dpi=130)
     return out.getvalue()
 
 

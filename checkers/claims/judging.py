@@ -44,9 +44,7 @@ class Witness(Displayed):
     is_truth_value: bool = False  # Whether the claim returned True or False, and so has no sides to show.
     advice: Advice | None = None  # What to do about `inexact`.
     work: int = 0  # That the exact run did.
-    step: Place | None = (
-        None  # Of the step that this entry belongs to. If it `breaks`, what the claim returns does not.
-    )
+    step: Place | None = None  # Of the step that this entry belongs to. Then only that step `breaks`.
 
     @property
     def is_over_budget(self) -> bool:
@@ -151,6 +149,31 @@ def compared_on(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], run: ExactRun
     prepare = _batch_of_one if claim.batched else _own_copy
     with listening(Notes(np.zeros(1), claim.batched)) as notes:
         return call(claim, prepare(mdp), {name: prepare(value) for name, value in inputs.items()}, notes, run)
+
+
+class ExactEntries(NamedTuple):
+    comparison: Comparison
+    entries: list[tuple[Scalar, str, Scalar]]  # Each as lhs, relation and rhs.
+
+
+def exact_entries(claim: Claim, case: Case) -> list[ExactEntries] | None:
+    """Every entry that the claim compares on one case, or none if it skips the case.
+
+    None if the case is outside the claim, cannot be run exactly, or has an undefined side.
+    """
+    if claim.domain.objection(*case):
+        return None
+    found = []
+    try:
+        with exact_run(budget_for(case.mdp)) as run, np.errstate(all="ignore"):
+            for comparison in compared_on(claim, *case, run):
+                lhs, rhs = (exact_side(side).ravel().tolist() for side in aligned(comparison, claim.batched))
+                found.append(ExactEntries(comparison, [(x, comparison.relation, y) for x, y in zip(lhs, rhs)]))
+    except Rejected:
+        found = []
+    except (UserCodeError, InputError, TypeError, ZeroDivisionError, OverBudget):
+        return None
+    return None if run.fault or any(x != x for each in found for entry in each.entries for x in entry) else found
 
 
 def _fails(entry: _Element, tolerance: float) -> bool:

@@ -4,7 +4,9 @@ This is hill climbing with a small population: the best cases so far are the par
 A round depends only on its seed, so it gives the same result on any worker.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
@@ -126,27 +128,43 @@ def _first_cases(claim: Claim, rng: np.random.Generator, count: int, size: tuple
     return cases
 
 
-@compiling_after(0)  # Interpreted code rounds differently, and every worker must round alike.
-def run_round(claim: Claim, plan: Round) -> Tally:
-    rng = np.random.default_rng(plan.seed)
-    size = plan.size or claim.domain.draw_size(rng)
+def climb(
+    claim: Claim, plan: Round, rng: np.random.Generator, size: tuple[int, ...], fitness_of: Callable[[Sides], Array]
+) -> Iterator[tuple[CaseArrays, Sides]]:
+    """Batches of cases, each made by changing the fittest so far, until the round's cases are used up."""
     graph = plan.batching.graph_at(size) if plan.batching else None
-    relative, avoids_ties = rng.random() < 0.7, rng.random() < 0.8  # No one measure of slack suits every claim.
     # A batch is cheap beside the changes that make it, so it is drawn afresh more and climbs in fewer, larger steps.
     usual = plan.cases // plan.depth
     n_fresh = max(usual // (2 if claim.batched else 4), min(plan.cases, 8))
     n_children = max(usual // (24 if claim.batched else 32), 8)
     n_parents = max(n_children // 8, 3)
     cases, movable = _first_cases(claim, rng, n_fresh, size, plan.plain), _movable(claim, size)
-
-    tally, confirmations, slight_confirmations = Tally(), CONFIRMATIONS, 1
-    parents, merit = take(cases, slice(0)), np.empty(0)
+    parents, merit, left = take(cases, slice(0)), np.empty(0), plan.cases
     while True:
-        sides = screen(claim, cases, graph)
+        yield cases, (sides := screen(claim, cases, graph))
+        if (left := left - len(sides.shortfall)) <= 0:
+            return
+        with np.errstate(all="ignore"):
+            fitness = fitness_of(sides)
+        # The fittest of this batch and of its parents are the next parents.
+        best = np.argpartition(-fitness, min(n_parents, len(fitness)) - 1)[:n_parents]
+        merits = np.concatenate([fitness[best], merit])
+        order = np.argsort(-merits, kind="stable")[:n_parents]
+        parents, merit = take(join(take(cases, best), parents), order), merits[order]
+        cases = _children(rng, parents, min(n_children, left), *movable)
+
+
+@compiling_after(0)  # Interpreted code rounds differently, and every worker must round alike.
+def run_round(claim: Claim, plan: Round) -> Tally:
+    rng = np.random.default_rng(plan.seed)
+    size = plan.size or claim.domain.draw_size(rng)
+    # No one measure of slack suits every claim.
+    fitness = partial(_fitness, relative=rng.random() < 0.7, avoids_ties=rng.random() < 0.8)
+    tally, confirmations, slight_confirmations = Tally(), CONFIRMATIONS, 1
+    for cases, sides in climb(claim, plan, rng, size, fitness):
         with np.errstate(all="ignore"):
             excess = relative_excess(sides.lhs, sides.rhs)
-            over, fitness = _worst(excess, sides), _fitness(sides, relative, avoids_ties)
-            tightness = _tightness(sides, excess, size[0] * size[1])
+            over, tightness = _worst(excess, sides), _tightness(sides, excess, size[0] * size[1])
 
         # Judge the worst failure exactly.
         (found, unsettled, is_over_budget), top = Confirmation(), int(over.argmax())
@@ -163,12 +181,6 @@ def run_round(claim: Claim, plan: Round) -> Tally:
         counts = len(over), int(np.count_nonzero(defined & (over > -np.inf))), int(judged and not found)
         undefined = int(np.count_nonzero(~defined & (sides.shortfall == 0)))
         tally += Tally(*counts, float(tightness[k]), tightest, found, undefined, unsettled)
-        if (found and found.ends_the_search) or tally.cases >= plan.cases:
-            return tally
-
-        # The fittest of this batch and of its parents are the next parents.
-        best = np.argpartition(-fitness, min(n_parents, len(fitness)) - 1)[:n_parents]
-        merits = np.concatenate([fitness[best], merit])
-        order = np.argsort(-merits, kind="stable")[:n_parents]
-        parents, merit = take(join(take(cases, best), parents), order), merits[order]
-        cases = _children(rng, parents, min(n_children, plan.cases - tally.cases), *movable)
+        if found and found.ends_the_search:
+            break
+    return tally

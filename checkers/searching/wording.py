@@ -41,6 +41,9 @@ def remarks(result: Search) -> tuple[str, ...]:
     ends_on_purpose = {"terminating", "mixed", "acyclic"}.intersection(result.claim.domain.families)
     if result.witness and result.witness.mdp.ends.any() and not (ends_on_purpose or result.claim.has_id):
         said.append('This MDP can end. For tasks that never do, declare @claim(families="continuing").')
+    witness = result.witness
+    if witness and not result.claim.has_id and witness.relation == "≤" and witness.rhs > 0 and not witness.step:
+        said.append("If only its constant is wrong, `mdpcheck tighten` looks for the right one.")
     if result.doubtful:
         said.append("Some cases failed in floats, but neither exactly nor by a clear margin.")
     if result.unsettled:

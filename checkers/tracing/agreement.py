@@ -5,19 +5,17 @@ solvers: one runs the user's function, and the other evaluates the statement's t
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...models import InputError, UserCodeError
-from ...models.arithmetic.rational import OverBudget, exact_run
+from ...models import InputError
 from ...proofs.errors import IllFormed
 from ...proofs.kernel import Statement
 from ...proofs.terms import And
-from ..claims import Case, Claim, Comparison
-from ..claims.comparisons import Rejected, aligned
+from ..claims import Case, Claim
 from ..claims.domain import take
-from ..claims.judging import arguments, budget_for, compared_on, exact_side
+from ..claims.judging import ExactEntries, arguments, exact_entries
 from .symbols import Reading, Symbols
 
 GRIDS = (2, 12, 60)  # Denominators of the random cases. A coarse one makes ties, and a fine one avoids them.
@@ -41,17 +39,7 @@ def random_cases(claim: Claim, seed: int = 0, most: tuple[int, int] = (4, 3)) ->
 
 
 def check(claim: Claim, case: Case, statement: Statement, symbols: Symbols, truth_values: Sequence[bool]) -> Check:
-    if claim.domain.objection(*case):
-        return Check(False)
-    try:
-        with exact_run(budget_for(case.mdp)) as run, np.errstate(all="ignore"):
-            compared = compared_on(claim, *case, run)
-            entries = [_entries(comparison, claim.batched) for comparison in compared]
-    except Rejected:
-        compared = []
-    except (UserCodeError, InputError, TypeError, ZeroDivisionError, OverBudget):
-        return Check(False)
-    if run.fault or (compared and any(x != x for some in entries for entry in some for x in entry)):
+    if (compared := exact_entries(claim, case)) is None:
         return Check(False)
     reading = Reading(symbols.meanings, case)
     try:
@@ -63,22 +51,12 @@ def check(claim: Claim, case: Case, statement: Statement, symbols: Symbols, trut
             return Check(False, "" if broken else "the hypotheses hold on a case that the claim skips")
         if broken:
             return Check(bool(compared), f"the hypothesis {broken!r} fails on a case of the claim's")
-        return Check(True, _difference(statement, reading, truth_values, list(zip(compared, entries))))
+        return Check(True, _difference(statement, reading, truth_values, compared))
     except (IllFormed, InputError) as error:
         return Check(bool(compared), f"a symbol has no value on a case: {error}")
 
 
-Entry = tuple[Any, str, Any]
-
-
-def _entries(comparison: Comparison, batched: bool) -> list[Entry]:
-    lhs, rhs = map(exact_side, aligned(comparison, batched))
-    return [(left, comparison.relation, right) for left, right in zip(lhs.ravel().tolist(), rhs.ravel().tolist())]
-
-
-def _difference(
-    statement: Statement, reading: Reading, truth_values: Sequence[bool], real: list[tuple[Comparison, list[Entry]]]
-) -> str:
+def _difference(statement: Statement, reading: Reading, truth_values: Sequence[bool], real: list[ExactEntries]) -> str:
     """Each asserts all of its entries, so they say the same if they have the same set of entries."""
     conclusion = statement.conclusion
     parts = conclusion.args if len(truth_values) > 1 and type(conclusion) is And else [conclusion]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .facts import Fact
+from .limits import seconds_left
 from .polynomials import ONE, Atom, Monomial, Polynomial, product, summed, total
 
 Totals = Mapping[Atom, Fact]  # For each sum whose value is known, such as Σ_a π = 1, the equation that gives it.
@@ -35,6 +36,7 @@ class Weight:
         return total(self.image(monomial) * product(times=c) for monomial, c in polynomial.terms.items())
 
     def average(self, fact: Fact) -> Fact:
+        seconds_left()
         return Fact(self.mean(fact.quantity), fact.is_equation, None, fact.source, self, fact)
 
     @property

@@ -1,0 +1,81 @@
+"""`tighten` proves a factor from above, and attains ratios from below."""
+
+from math import inf
+
+import pytest
+import sympy
+
+from mdpcheck.checkers import Number, at_most, claim, equal, tighten
+from mdpcheck.cli.tightening_text import print_tightening, ratio_plot, tightening_to_json
+from mdpcheck.models import InputError, evaluate, solve
+
+gamma, scale = sympy.symbols("gamma scale")
+
+
+@pytest.fixture(scope="module")
+def horizon():
+    @claim(states=2)
+    def value_by_reward(mdp):
+        return at_most(solve(mdp).v, abs(mdp.rewards).max())
+
+    return tighten(value_by_reward)
+
+
+def test_the_horizon_is_proved_and_attained(horizon):
+    assert sympy.simplify(horizon.factor.formula - 1 / (1 - gamma)) == 0
+    assert [each.ratio for each in horizon.by_gamma] == [each.proved for each in horizon.by_gamma] == [2, 10, 100]
+    assert horizon.meets
+    assert horizon.growth == pytest.approx(1)
+
+
+def test_each_ratio_is_that_of_its_exact_case(horizon):
+    for each in horizon.ratios:
+        mdp = each.case.mdp
+        assert mdp.is_exact
+        assert each.ratio == solve(mdp).v.max() / abs(mdp.rewards).max()
+
+
+def test_the_json_has_a_formula_that_sympy_reads_and_the_plot_is_drawn(horizon):
+    assert sympy.parse_expr(tightening_to_json(horizon)["factor"], {"gamma": gamma}) == horizon.factor.formula
+    assert b"<svg" in ratio_plot(horizon, "svg")
+
+
+def test_a_factor_is_evaluated_at_the_cases_own_inputs():
+    @claim(states=1, rewards=(0, 1), gamma=0.5, inputs={"scale": Number(0, 3)})
+    def scaled_value(mdp, scale):
+        return at_most(scale * solve(mdp).v, 1)
+
+    result = tighten(scaled_value)
+    assert [(each.ratio, each.proved) for each in result.ratios] == [(6, 6)]
+    assert result.growth is None
+
+
+def test_a_factor_that_holds_only_at_small_sizes_is_not_proved():
+    @claim(states=(1, 2), gamma=0.5)
+    def total_value(mdp, policy):
+        return at_most(evaluate(mdp, policy).v.sum(), 1)
+
+    result = tighten(total_value)
+    assert [each.ratio for each in result.ratios] == [2, 4]
+    assert result.factor is None
+    assert not result.meets
+
+
+def test_no_factor_mends_a_right_side_of_zero(capsys):
+    @claim(states=1, gamma=0.5)
+    def value_by_own_value(mdp, policy):
+        return at_most(solve(mdp).v, abs(evaluate(mdp, policy).v))
+
+    result = tighten(value_by_own_value)
+    assert (result.factor, result.ratios[0].ratio) == (None, inf)
+    print_tightening(result)
+    assert "No positive factor is enough" in capsys.readouterr().out
+
+
+def test_an_equation_has_no_factor():
+    @claim(states=1, gamma=0.5)
+    def same(mdp):
+        return equal(solve(mdp).v, solve(mdp).q.max(axis=1))
+
+    with pytest.raises(InputError, match="must return an inequality"):
+        tighten(same)
