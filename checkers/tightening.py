@@ -74,7 +74,7 @@ def tightened(claim: Claim, seed: int) -> Tightening:
     try:
         factor, unproved = factor_of(claim, seed), ""
     except Unproved as error:
-        factor, unproved = None, str(error)
+        factor, unproved = None, "The prover found none for this claim of the papers." if claim.has_id else str(error)
     return Tightening(claim, factor, unproved, tuple(_beside(factor, each) for each in found))
 
 

@@ -36,7 +36,7 @@ def print_tightening(result: Tightening) -> None:
     if any(each.ratio == inf for each in result.ratios):
         say("No positive factor is enough: a case has lhs > 0 ≥ rhs.")
     if result.growth is not None:
-        say(f"Between the last two γ, the ratio grows like 1/(1 − γ)^{round(result.growth, 1) + 0:.1f}.")
+        say(f"Between the last two γ, the ratios found grow like 1/(1 − γ)^{round(result.growth, 1) + 0:.1f}.")
     if result.meets:
         say("The two meet: at each γ a case comes within 1% of the proved factor.")
     elif result.factor:
@@ -81,10 +81,11 @@ def ratio_plot(result: Tightening, kind: str) -> bytes:
     figure = Figure(figsize=(6.4, 4.2), layout="constrained")
     axes = figure.subplots()
     if result.factor:
-        axes.plot(*points(result.by_gamma, "proved"), "k--", label=f"proved: {_formula(result)}")
-    for states, colour in zip(sorted({each.states for each in result.ratios}), COLOURS):
+        axes.plot(*points(result.by_gamma, "proved"), "k--", zorder=3, label=f"proved: {_formula(result)}")
+    for states, colour, marker in zip(sorted({each.states for each in result.ratios}), COLOURS, "os^x"):
         own = [each for each in result.ratios if each.states == states]
-        axes.plot(*points(own, "ratio"), "o-", color=colour, label=f"attained with {counted(states, 'state')}")
+        label = f"attained with {counted(states, 'state')}"
+        axes.plot(*points(own, "ratio"), marker, color=colour, markersize=9, fillstyle="none", label=label)
     axes.set(xscale="log", yscale="log", xlabel="1/(1 − γ)", ylabel="lhs / rhs")
     axes.set_title(result.claim.name, parse_math=False)
     axes.legend(frameon=False)

@@ -45,6 +45,8 @@ def largest_ratio(claim: Claim, batching: Batching, gamma: Rational, states: int
         for grid in (*CONFIRMING_GRIDS, 10**6):
             near = {name: space.rounded(peak[name], grid) for name, space in fixed.domain.spaces.items()}
             found = _exactly(claim, near | {GAMMA: np.array(gamma, object)})
+            if found and found.ratio == inf:
+                return found
             if found and (best is None or found.ratio > max(best.ratio, best.ratio * WORTHWHILE)):
                 best = found
     return best

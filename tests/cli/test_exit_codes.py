@@ -140,7 +140,7 @@ def test_undecided_is_a_verdict(mdpcheck):
 
 def test_ctrl_c_prints_the_verdicts_so_far(interrupted):
     out = interrupted("verify", "claims.py")
-    assert "2 claims: 1 refuted, 1 tested." in out
+    assert "2 claims: 1 proved, 1 refuted." in out
     assert out.endswith("Interrupted after 2 of 6 claims. The rest have no verdict.\n")
 
 

@@ -208,3 +208,19 @@ def test_what_a_claim_prints_stays_out_of_the_json(run, monkeypatch):
     monkeypatch.setenv("CHATTY", "1")
     result = run("search", "claims.py:true", "--cases", 50, "--json")
     assert (result.json["cases"], "chatter" in result.err) == (50, True)
+
+
+def test_tighten_prints_the_factor_and_saves_a_plot(mdpcheck):
+    Path("loose.py").write_text(
+        "from mdpcheck.checkers import at_most, claim\n"
+        "from mdpcheck.models import solve\n"
+        "@claim(states=1)\n"
+        "def small(mdp):\n"
+        "    return at_most(solve(mdp).v, 1)\n"
+    )
+    assert "mdpcheck tighten" in mdpcheck("search", "loose.py:small").out
+    run = mdpcheck("tighten", "loose.py:small", "--json", "--plot", "ratios.png")
+    assert (run.code, run.json["factor"], run.json["meets"]) == (0, "1/(1 - gamma)", True)
+    assert [each["ratio"] for each in run.json["ratios"]] == ["2", "10", "100"]
+    assert Path("ratios.png").read_bytes().startswith(b"\x89PNG")
+    assert mdpcheck("tighten", "loose.py:small", "--plot", "loose.py").code == 2

@@ -144,7 +144,7 @@ def test_a_file_of_ones_own(mdpcheck):
     run = mdpcheck("verify", "own.py", "--json")
     assert run.code == 1
     verdicts = {row["id"]: row["verdict"] for row in run.json["claims"]}
-    assert verdicts == {"own.py:true": "tested", "own.py:false": "refuted", "own.py:vacuous": "undecided"}
+    assert verdicts == {"own.py:true": "proved", "own.py:false": "refuted", "own.py:vacuous": "undecided"}
 
 
 @pytest.mark.usefixtures("own")

@@ -12,6 +12,7 @@ import pytest
 
 from mdpcheck import proofs
 from mdpcheck.proofs import FALSE_STATEMENTS, THEOREMS, Interpretation, LazyTheorem
+from mdpcheck.proofs.automatic import rules
 from mdpcheck.proofs.terms import And, free
 
 MODULES = [import_module(found.name) for found in pkgutil.walk_packages(proofs.__path__, "mdpcheck.proofs.")]
@@ -56,6 +57,8 @@ LEARNING = HALVING | {  # With scores and feedback of 1.
 CHANGES = {
     "sum.zero": {"f()": constant(0)},
     "sum.nonpositive": {"f()": constant(-1)},
+    "sum.with-zero": {"y": 0},
+    "product.zero": {"y": 0},
     "visits.flow": {"c()": constant("3/4")},
     "visits.unroll": HALVING | {"c()": constant(1), "h()": LEARNING["Vₖ()"]},
     "update": LEARNING,
@@ -86,7 +89,8 @@ def test_a_theorem_checks_and_explains_itself(name):
 
 def test_the_library_is_whole_and_has_nothing_to_spare():
     assert (len(THEOREMS), len(FALSE_STATEMENTS), len(EVERY)) == (21, 5, 21 + len(LEMMAS))
-    assert {name for lazy in THEOREMS.values() for name in lazy.prove().lemmas} >= set(LEMMAS)
+    for_the_prover = {x.name for x in vars(rules).values() if isinstance(x, LazyTheorem)}
+    assert {name for lazy in THEOREMS.values() for name in lazy.prove().lemmas} >= set(LEMMAS) - for_the_prover
 
 
 def run(code, **environment):
