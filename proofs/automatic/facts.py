@@ -5,9 +5,8 @@ A fact is listed without its proof. Only the few that the linear programme uses 
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import sympy
 
@@ -17,11 +16,13 @@ from ..notation import as_function
 from ..terms import And, ForAll, Term, le, substitute
 from ..vocabulary import m, n
 from . import rules
+from .limits import seconds_left
 from .polynomials import (
     BINDERS,
     FREE,
     ONE,
     Atom,
+    Monomial,
     Polynomial,
     Unsupported,
     bind,
@@ -29,10 +30,8 @@ from .polynomials import (
     product,
     summed,
     to_term,
+    total,
 )
-
-if TYPE_CHECKING:
-    from .weights import Weight
 
 
 @dataclass(eq=False)
@@ -59,6 +58,35 @@ class Fact:
     def level(self) -> str:
         """The last of its indices: "", "s", "a" or "z"."""
         return level_of(self.quantity)
+
+
+@dataclass(eq=False)
+class Weight:
+    """A way to average a fact over one index. `weights` has each kind."""
+
+    index: str
+    _images: dict[Monomial, Polynomial] = field(default_factory=dict, init=False)
+
+    def image(self, monomial: Monomial) -> Polynomial:
+        """The average of one product."""
+        if monomial not in self._images:
+            self._images[monomial] = self._image(monomial)
+        return self._images[monomial]
+
+    def _image(self, monomial: Monomial) -> Polynomial:
+        raise NotImplementedError
+
+    def mean(self, polynomial: Polynomial) -> Polynomial:
+        return total(self.image(monomial) * product(times=c) for monomial, c in polynomial.terms.items())
+
+    def average(self, fact: Fact) -> Fact:
+        seconds_left()
+        return Fact(self.mean(fact.quantity), fact.is_equation, None, fact.source, self, fact)
+
+    @property
+    def sums_to_one(self) -> bool:
+        """Then averaging a fact that lacks the index gives nothing new."""
+        return self.image(()) == ONE
 
 
 def level_of(polynomial: Polynomial) -> str:

@@ -8,7 +8,7 @@ from itertools import chain, permutations
 from ..kernel import Theorem, smt
 from ..terms import le
 from . import rules
-from .facts import TRIVIAL, Fact, defining, level_of, multiplied, scaled, spans, through_nesting
+from .facts import TRIVIAL, Fact, Weight, defining, level_of, multiplied, scaled, spans, through_nesting
 from .limits import seconds_left
 from .parameters import Parameters
 from .polynomials import (
@@ -27,7 +27,7 @@ from .polynomials import (
     within_it,
 )
 from .visitations import Visitation
-from .weights import Chance, Chosen, ChosenOrEnd, First, Weight, with_totals
+from .weights import Chance, Chosen, ChosenOrEnd, First, with_totals
 
 
 def distinct(facts: Iterable[Fact]) -> list[Fact]:

@@ -16,11 +16,11 @@ import sympy
 from ..kernel import Theorem, label, specialise
 from ..terms import Term, eq, le
 from . import rules
-from .facts import Fact
+from .facts import Fact, Weight
 from .limits import seconds_left
 from .parameters import Ratio, Region, value
 from .polynomials import FREE, ONE, Monomial, Polynomial, parse, product, to_term, total
-from .weights import Chance, Chosen, ChosenOrEnd, First, Totals, Weight
+from .weights import Chance, Chosen, ChosenOrEnd, First, Totals
 
 Terms: TypeAlias = Sequence[tuple[Ratio, Fact]]
 Shown: TypeAlias = tuple[Ratio, Theorem]  # A multiple of what a theorem says is not negative, or is 0.

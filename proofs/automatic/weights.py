@@ -1,11 +1,10 @@
 """Ways to average a fact over one index. Each takes it down a level: from next states to pairs, states and numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from .facts import Fact
-from .limits import seconds_left
-from .polynomials import ONE, Atom, Monomial, Polynomial, product, summed, total
+from .facts import Fact, Weight
+from .polynomials import Atom, Monomial, Polynomial, product, summed, total
 
 Totals = Mapping[Atom, Fact]  # For each sum whose value is known, such as Σ_a π = 1, the equation that gives it.
 
@@ -16,33 +15,6 @@ def with_totals(polynomial: Polynomial, totals: Totals) -> Polynomial:
         if parts := polynomial.linear_in(atom):
             polynomial -= parts[0] * totals[atom].quantity
     return polynomial
-
-
-@dataclass(eq=False)
-class Weight:
-    index: str
-    _images: dict[Monomial, Polynomial] = field(default_factory=dict, init=False)
-
-    def image(self, monomial: Monomial) -> Polynomial:
-        """The average of one product."""
-        if monomial not in self._images:
-            self._images[monomial] = self._image(monomial)
-        return self._images[monomial]
-
-    def _image(self, monomial: Monomial) -> Polynomial:
-        raise NotImplementedError
-
-    def mean(self, polynomial: Polynomial) -> Polynomial:
-        return total(self.image(monomial) * product(times=c) for monomial, c in polynomial.terms.items())
-
-    def average(self, fact: Fact) -> Fact:
-        seconds_left()
-        return Fact(self.mean(fact.quantity), fact.is_equation, None, fact.source, self, fact)
-
-    @property
-    def sums_to_one(self) -> bool:
-        """Then averaging a fact that lacks the index gives nothing new."""
-        return self.image(()) == ONE
 
 
 @dataclass(eq=False)
