@@ -83,7 +83,9 @@ class Searched(Evidence):
         if result.interrupted:
             raise KeyboardInterrupt
         summary, _, sentence = outcome(result)
-        return Finding(entry, result.verdict, summary, sentence, result.valid, result.witness, remarks=remarks(result))
+        # A false step says nothing of the claim itself.
+        verdict = Verdict.UNDECIDED if result.witness and result.witness.step else result.verdict
+        return Finding(entry, verdict, summary, sentence, result.valid, result.witness, remarks=remarks(result))
 
 
 @dataclass(frozen=True, eq=False)

@@ -151,6 +151,17 @@ def test_a_step_is_proved_and_a_false_one_is_never_a_fact():
         proof_of(with_step(1))
 
 
+def test_a_false_step_does_not_refute_a_true_claim():
+    @claim(expect="refuted")
+    def optimum_is_best(mdp, policy):
+        step(at_most(solve(mdp).v, 1))
+        return at_most(evaluate(mdp, policy).v, solve(mdp).v)
+
+    (found,) = verify(optimum_is_best)
+    assert (found.verdict, found.as_expected) == ("undecided", False)
+    assert found.witness.step
+
+
 def test_hypotheses_that_no_case_meets_prove_nothing(monkeypatch):
     @claim(rewards=(0, 1))
     def vacuous(mdp):
