@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -9,15 +10,14 @@ from ...models import MDP, InputError, Rational, UserCodeError, exact, from_rows
 from ...proofs import ProofError, Undecided
 from ..claims import Case, Claim
 from ..claims.inputs import Bound
-from ..claims.judging import Witness, arguments, judge
+from ..claims.judging import Witness, judge
+from ..claims.sampling import CASES, DRAWS, exact_cases
 from ..searching.search import run_search
 from ..searching.wording import outcome, remarks
 from ..verdicts import Verdict
 from .entries import Entry, Evidence, Finding
 from .meaning import Meaning
 
-CASES = 30  # On which a proved statement is evaluated. A symbol with a wrong meaning fails on most cases.
-DRAWS = 3_000  # The most that are drawn to find them: enough if one in a hundred meets the hypotheses.
 GRIDS = (2, 4, 6, 12)  # Their numbers are multiples of 1/grid.
 
 
@@ -39,12 +39,7 @@ def _meaning_of(entry: Entry) -> Meaning:
 
 def random_cases(claim: Claim, rng: np.random.Generator) -> Iterator[Case]:
     """Cases of the claim's domain, with small fractions."""
-    domain = claim.domain
-    for _ in range(DRAWS):
-        drawn, grid = domain.draw(rng, 1, *domain.draw_size(rng)), int(rng.choice(GRIDS))
-        case = arguments(claim, {name: x.rounded(drawn[name][0], grid) for name, x in domain.spaces.items()})
-        if not domain.objection(*case):
-            yield case
+    return (case for case in islice(exact_cases(claim, rng, GRIDS), DRAWS) if not claim.domain.objection(*case))
 
 
 def _judged(claim: Claim, stored: Case) -> Witness:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from ..claims.sampling import CASES
 from ..verdicts import Verdict
 from .entries import Entry, Finding
 from .evidence import Searched
@@ -21,7 +22,7 @@ class ProvedOrSearched(Searched):
         return replace(found, unproved=attempt.unproved) if found.verdict == Verdict.TESTED else found
 
     def _attempt(self, entry: Entry, seed: int, tested: Finding) -> Finding:
-        from ..tracing.proving import CASES, Unproved, proof_of  # Only now, since it loads sympy and z3.
+        from ..tracing.proving import Unproved, proof_of  # Only now, since it loads sympy and z3.
 
         try:
             theorem = proof_of(self.claim, seed)

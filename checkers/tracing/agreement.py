@@ -14,8 +14,8 @@ from ...proofs.errors import IllFormed
 from ...proofs.kernel import Statement
 from ...proofs.terms import And
 from ..claims import Case, Claim
-from ..claims.domain import take
-from ..claims.judging import ExactEntries, arguments, exact_entries
+from ..claims.judging import ExactEntries, exact_entries
+from ..claims.sampling import exact_cases
 from .symbols import Reading, Symbols
 
 GRIDS = (2, 12, 60)  # Denominators of the random cases. A coarse one makes ties, and a fine one avoids them.
@@ -28,14 +28,7 @@ class Check(NamedTuple):
 
 def random_cases(claim: Claim, seed: int = 0, most: tuple[int, int] = (4, 3)) -> Iterator[Case]:
     """Exact cases from the claim's domain, without end. Their sizes are at `most` these, unless the least is larger."""
-    rng, domain = np.random.default_rng(seed), claim.domain
-    while True:
-        states, actions = (
-            max(min(size, limit), low)
-            for size, limit, (low, _) in zip(domain.draw_size(rng), most, (domain.states, domain.actions))
-        )
-        drawn, grid = take(domain.draw(rng, 1, states, actions), 0), int(rng.choice(GRIDS))
-        yield arguments(claim, {name: space.rounded(drawn[name], grid) for name, space in domain.spaces.items()})
+    return exact_cases(claim, np.random.default_rng(seed), GRIDS, most)
 
 
 def check(claim: Claim, case: Case, statement: Statement, symbols: Symbols, truth_values: Sequence[bool]) -> Check:

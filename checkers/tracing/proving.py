@@ -10,12 +10,11 @@ from ...proofs.automatic import Factor, NoProof, TooLarge, best_factor, prove, t
 from ...proofs.kernel import Statement, Theorem
 from ...proofs.terms import Term
 from ..claims import Claim
+from ..claims.sampling import CASES, DRAWS
 from .agreement import random_cases
 from .graph import Untraceable
 from .statements import ClaimStatement, statement_of
 
-CASES = 30  # On which the statement must agree with the claim. A wrong one differs on most cases.
-DRAWS = 3_000  # The most that are drawn to find them: enough if one in a hundred meets the hypotheses.
 ADVICE = "An intermediate step(...) may help."
 
 
