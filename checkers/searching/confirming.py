@@ -59,16 +59,17 @@ def as_counterexample(claim: Claim, case: CaseArrays, work: int | None = 0) -> C
     return _found(case, _judged(claim, case, work))
 
 
-def _rationalised(claim: Claim, case: CaseArrays) -> CaseArrays:
-    return {name: space.rationalised(case[name]) for name, space in claim.domain.spaces.items()}
+def on_grid(claim: Claim, case: CaseArrays, grid: int | None) -> CaseArrays:
+    """A float case in multiples of 1/grid, or with no grid in fractions that keep its smallest numbers."""
+    spaces = claim.domain.spaces.items()
+    return {name: space.rounded(case[name], grid) if grid else space.rationalised(case[name]) for name, space in spaces}
 
 
 def confirm(claim: Claim, case: CaseArrays) -> Confirmation:
     """The coarsest rounding of a float case that breaks the claim: exactly if any does."""
     suspect, unsettled = None, ""
     for grid in (*CONFIRMING_GRIDS, None):
-        spaces = claim.domain.spaces.items()
-        near = {name: space.rounded(case[name], grid) for name, space in spaces} if grid else _rationalised(claim, case)
+        near = on_grid(claim, case, grid)
         witness = _judged(claim, near)
         if witness and witness.is_over_budget and witness.breaks:
             witness = _judged(claim, near, None)
@@ -88,7 +89,7 @@ def confirm(claim: Claim, case: CaseArrays) -> Confirmation:
 
 def confirm_slight(claim: Claim, case: CaseArrays) -> Counterexample | None:
     """For a failure that is within the tolerance of floats. Most are rounding, and only an exact run can tell."""
-    found = as_counterexample(claim, _rationalised(claim, case))
+    found = as_counterexample(claim, on_grid(claim, case, None))
     return found if found and found.is_exact else None
 
 

@@ -14,7 +14,7 @@ from ..claims.domain import GAMMA, CaseArrays, take
 from ..claims.judging import arguments, exact_entries
 from .batching import Batching
 from .climbing import Round, climb
-from .confirming import CONFIRMING_GRIDS
+from .confirming import CONFIRMING_GRIDS, on_grid
 from .schedule import round_cases
 from .screening import Sides
 
@@ -42,9 +42,8 @@ def largest_ratio(claim: Claim, batching: Batching, gamma: Rational, states: int
         size = states, claim.domain.draw_size(rng)[1]
         peaks = (_peak(cases, sides) for cases, sides in climb(fixed, plan, rng, size, _float_ratios))
         _, peak = max(peaks, key=lambda pair: pair[0])
-        for grid in (*CONFIRMING_GRIDS, 10**6):
-            near = {name: space.rounded(peak[name], grid) for name, space in fixed.domain.spaces.items()}
-            found = _exactly(claim, near | {GAMMA: np.array(gamma, object)})
+        for grid in (*CONFIRMING_GRIDS, 10**6, None):
+            found = _exactly(claim, on_grid(fixed, peak, grid) | {GAMMA: np.array(gamma, object)})
             if found and found.ratio == inf:
                 return found
             if found and (best is None or found.ratio > max(best.ratio, best.ratio * WORTHWHILE)):

@@ -79,3 +79,14 @@ def test_an_equation_has_no_factor():
 
     with pytest.raises(InputError, match="must return an inequality"):
         tighten(same)
+
+
+def test_a_best_case_at_the_edge_of_its_family_is_kept():
+    """The longer an episode the better, but a chance of ending that is rounded to 0 leaves the family."""
+
+    @claim(states=1, gamma=0.5, rewards=(0, 1), families="terminating")
+    def value(mdp):
+        return at_most(solve(mdp).v, 1)
+
+    (found,) = tighten(value).ratios
+    assert 1.98 < found.ratio < 2
