@@ -73,7 +73,7 @@ class DiscountedReturn(Objective):
             self.sizes = sizes.reshape(current.q.shape)
         changed = self._take_greedy_policy(current)
         if changed:
-            self._look_ahead(current)
+            self._look_ahead(current, rounds)
         return changed
 
     def sweep(self, current: Iterate) -> bool:
@@ -88,15 +88,20 @@ class DiscountedReturn(Objective):
     def _backups(self) -> Recursion:
         return Recursion(self.mdp, self.mdp.rewards, self.mdp.matrix.backup)
 
-    def _look_ahead(self, current: Iterate) -> None:
-        """Where a sweep costs far less than an evaluation, sweep while the policy keeps changing."""
+    def _look_ahead(self, current: Iterate, rounds: int = 0) -> None:
+        """Where a sweep costs far less than an evaluation, sweep while the policy keeps changing.
+
+        Many `rounds` mean that it changes slowly, so one more sweep with no change is waited out for each of them.
+        """
         if sweeps := self.mdp.matrix.cheap_sweeps:
+            idle = 0
             for done in range(1, sweeps + 1):
                 may_leap = done >= SWEEPS_BEFORE_LEAP and done.bit_count() == 1 and not self.mdp.batch_shape
                 before = current.choice.copy() if may_leap else None
-                if not self.sweep(current):
+                idle = 0 if self.sweep(current) else idle + 1
+                if idle > rounds:
                     break
-                if may_leap:
+                if may_leap and not idle:
                     self._leap(current, (current.choice != before)[0])
             current.active[:] = True
 

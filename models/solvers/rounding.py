@@ -31,6 +31,7 @@ TOLERANCE = 5e-10  # Nine digits, with half to spare.
 TIE = 1e-12  # Float values this near, relative to their size, count as tied.
 UNDERFLOW = 1e-300  # Floats keep no digits of anything smaller.
 SMALL_MODEL = 2_000  # Transitions. In a larger model some value and some reward are both near 0 by mere chance.
+SPARSE_TERMS = 2_000  # This allows 49 ulps. Sparse solves of lines, grids and random graphs of 200,000 states lose 40.
 
 _rough = ContextVar("rough", default=False)
 
@@ -56,13 +57,25 @@ def stands_unchecked(mdp: MDP, result: Array) -> bool:
 
 def relative_error(mdp: MDP, horizon: int | None = None) -> float:
     """A value's rounding error, as a share of its size. Independent errors add up as the root of their number."""
-    return ULP * (4 + math.sqrt(mdp.start.shape[-1]) + (math.sqrt(horizon) if horizon else 0))
+    return _error_of_sums(mdp.start.shape[-1], horizon)
+
+
+def gap_error(mdp: MDP, horizon: int | None = None) -> float:
+    """The same for the gap between two actions of one state. In a sparse MDP its sums have far fewer than S terms."""
+    terms = mdp.start.shape[-1]
+    if terms > SPARSE_TERMS and mdp.storage.is_sparse:
+        terms = min(terms, max(SPARSE_TERMS, np.diff(mdp.outcomes.first).max()))
+    return _error_of_sums(terms, horizon)
+
+
+def _error_of_sums(terms: int, horizon: int | None) -> float:
+    return ULP * (4 + math.sqrt(terms) + (math.sqrt(horizon) if horizon else 0))
 
 
 def tie_tolerance(mdp: MDP, horizon: int | None = None) -> float:
     """As γ nears 1 a small loss at every step adds up, so the tolerance falls, as far as rounding allows."""
     narrowed = TIE if horizon else min(TIE, 100 * TIE * stopping_chance(mdp.gamma))
-    return max(narrowed, 4 * relative_error(mdp, horizon))
+    return max(narrowed, 4 * gap_error(mdp, horizon))
 
 
 def most_steps(gamma: float, horizon: int | None) -> float:

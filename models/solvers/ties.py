@@ -44,7 +44,7 @@ def is_conclusive(mdp: MDP, v: Array, q: Array, policy: Array, ties: Array, size
     q = np.where(mdp.available, q, 0)
     accurate = rounding.is_accurate(mdp, v, own, horizon) & rounding.is_accurate(mdp, q, sizes, horizon)
     # What one step with a tied action in place of the chosen one could gain or lose.
-    stakes = np.where(ties & (policy == 0), v - q + rounding.relative_error(mdp) * (sizes + own), 0)
+    stakes = np.where(ties & (policy == 0), v - q + rounding.gap_error(mdp) * (sizes + own), 0)
     share = np.where(stakes > 0, stakes / own, 0).max((1, 2), keepdims=True)
     steps, allowed = 1 if horizon else rounding.most_steps(mdp.gamma, None), rounding.allowed_error(mdp, v, own)
     harmless = ((share == 0) | (share * steps * own <= allowed)).all((1, 2))

@@ -56,6 +56,16 @@ def test_the_far_prize_does_not_draw_states_that_do_better_at_the_near_one(sweep
     assert len(sweeps) < 600
 
 
+def test_a_long_corridor_whose_far_end_ties_is_solved_in_floats_with_few_evaluations(monkeypatch):
+    done, evaluate_policy = [], DiscountedReturn.evaluate
+    monkeypatch.setattr(DiscountedReturn, "evaluate", lambda *given: done.append(1) or evaluate_policy(*given))
+    mdp, place = corridor(30_000, 0.9999, slip=0.45, step=-1, goal=0)
+    # Going right, E[γ^T] for the time T to move on by one state is the smaller root of x = γ(0.55 + 0.45x²).
+    x = (1 - (1 - 4 * 0.55 * 0.45 * 0.9999**2) ** 0.5) / (2 * 0.45 * 0.9999)
+    assert_allclose(solve(mdp).v, -10_000 * (1 - x ** (30_000 - place)), rtol=1e-9)
+    assert len(done) < 20
+
+
 def test_a_slippery_corridor_has_its_closed_form_as_total_and_as_bias():
     mdp, place = corridor(2_500, 1, slip=0.1, step=-1, goal=0)
     to_next = (1 - (1 / 9) ** np.arange(1, 2_501)) / 0.8  # The mean steps from s to s + 1.
