@@ -74,7 +74,7 @@ def usable_tests(area):
 
 def chosen_tests(mutant, tests, budget):
     """The quickest tests that run its line or, if none does, as when it runs on import, any line of its file."""
-    path = str(mutant.path)
+    path = str(mutant.path.resolve())  # As coverage names it.
     near = [test for test in tests if test.lines.get(path)]
     reaching = [test for test in near if not test.lines[path].isdisjoint(mutant.lines)] or near or tests
     cases, cost = Counter(), {}
