@@ -30,10 +30,7 @@ def is_named(feedback: Feedback, name: str) -> bool:
 
 def paying(mdp: MDP, table: ArrayInput) -> MDP:
     """The MDP with these rewards. A batch of tables makes a batch of one MDP."""
-    batch = np.shape(table)[:-2]
-    if batch and not mdp.batch_shape:
-        mdp = mdp.map_arrays(lambda x: np.broadcast_to(x, batch + x.shape))
-    return mdp.replace(rewards=table)
+    return mdp.repeated(np.shape(table)[:-2]).replace(rewards=table)
 
 
 def feedback_table(mdp: MDP, feedback: Feedback, policy: MaybePolicy = None, target: MaybePolicy = None) -> Array:
