@@ -62,7 +62,8 @@ class AverageSolution(AverageValues):
 
     @property
     def advantage(self) -> Array:
-        return self.q - self.bias[..., None]
+        keeps_gain, bias = self.q > -np.inf, self.bias[..., None]  # A rational cannot be taken from −∞.
+        return np.where(keeps_gain, np.where(keeps_gain, self.q, bias) - bias, -np.inf)
 
     @property
     def optimal_actions(self) -> dict[str, tuple[str, ...]]:

@@ -24,8 +24,10 @@ from mdpcheck.models import (
     solve_average,
     to_rows,
 )
+from mdpcheck.models.solvers import rounding
 
 FAMILIES = ["dense", "sparse", "deterministic", "chain", "tied", ("sparse", "mixed"), "acyclic", ("sparse", "ergodic")]
+DRAINING = (-1, 0.9), (1, 0.1)
 EPSILON = Rational(1, 10**30)
 
 
@@ -118,6 +120,46 @@ def test_an_action_that_is_not_offered_is_never_taken():
     mdp = MDP([[[0, 1], [0, 0]], [[1, 0], [0, 1]]], [[-3, 0], [-1, -4]], "1", available=[[1, 0], [1, 1]])
     best = solve_average(mdp)
     assert (best.objective, best.q[0, 1], best.optimal_actions) == (-2, -np.inf, {"s0": ("a0",), "s1": ("a0",)})
+
+
+@pytest.mark.parametrize("gamma", [1, "1"], ids=["floats", "rationals"])
+def test_an_action_that_is_not_offered_or_gives_up_gain_has_an_advantage_of_minus_infinity(gamma):
+    rows = [("a", "work", "a", 1, 2), ("a", "rest", "a", 1, 1), ("a", "quit", "b", 1, 9), ("b", "rest", "b")]
+    best = solve_average(from_rows(rows, gamma, exact=gamma == "1"))
+    assert best.advantage.tolist() == [[0, -1, -np.inf], [-np.inf, 0, -np.inf]]
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
+@pytest.mark.parametrize("family", ["tied", "deterministic", ("tied", "mixed"), "chain"], ids=str)
+def test_ties_do_not_depend_on_the_scale_of_the_rewards_and_need_no_exact_arithmetic(family, scale, monkeypatch):
+    mdps = random_mdps(8, 4, 3, family=family, seed=5, exact=True)
+    true, floats = solve_average(mdps), mdps.to_float()
+    monkeypatch.setattr(MDP, "to_exact", None)
+    best = solve_average(floats.replace(rewards=scale * floats.rewards))
+    assert (best.optimal == true.optimal).all()
+    assert best.bias / scale == pytest.approx(approximate(true.bias), abs=1e-10)
+
+
+@pytest.mark.parametrize("size", [30, 400])
+def test_a_chain_whose_most_entered_state_is_seldom_visited_needs_no_exact_arithmetic(size, monkeypatch):
+    """A queue that drains. Its far end is also entered from three states that nothing leads to."""
+    rows = [(f"q{i}", "go", f"q{min(max(i + step, 0), size)}", p, i) for i in range(size + 1) for step, p in DRAINING]
+    mdp = from_rows(rows + [(name, "go", f"q{size}") for name in "xyz"], 1, exact=False)
+    monkeypatch.setattr(MDP, "to_exact", None)
+    best = solve_average(mdp)
+    assert best.gain == pytest.approx(1 / 8, rel=1e-12)
+    assert best.stationary[:3] == pytest.approx([8 / 9, 8 / 81, 8 / 729], rel=1e-12)
+
+
+def test_a_large_model_that_can_end_at_once_needs_no_exact_arithmetic(monkeypatch):
+    """Lingering pays most at first, but ends so seldom that its bias would overflow. Only "a" can end."""
+    rows = [("a", "linger", "a", 1 - 1e-200, -1e-9), ("a", "linger", "end", 1e-200), ("a", "leave", "end", 1, -1)]
+    rows += [("b", "linger", "b", 1, -1), ("b", "leave", "b", 1, 2)]
+    mdp = from_rows(rows, 1, exact=False)
+    monkeypatch.setattr(MDP, "to_exact", None)
+    monkeypatch.setattr(rounding, "SMALL_MODEL", 0)
+    best = solve_average(mdp)
+    assert (best.gain.tolist(), best.bias.tolist()) == ([0, 2], [-1, 0])
 
 
 def in_family(mdps):
