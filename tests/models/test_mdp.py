@@ -5,7 +5,20 @@ from fractions import Fraction as F
 import numpy as np
 import pytest
 
-from mdpcheck.models import MDP, InputError, Row, evaluate, from_rows, random_mdps, solve, to_rows
+from mdpcheck.models import (
+    MDP,
+    InputError,
+    Rational,
+    Row,
+    approximate,
+    ball_arithmetic,
+    evaluate,
+    exact,
+    from_rows,
+    random_mdps,
+    solve,
+    to_rows,
+)
 from mdpcheck.models.generators import family_kinds
 
 P = [[[0.5, 0.5], [1, 0]], [[0, 1], [0.25, 0.75]]]
@@ -169,3 +182,54 @@ def test_generators_refuse_nonsense():
 
 def test_outcomes_are_indexed_by_their_pair():
     assert MDP(P, R, 0.5).outcomes.first.tolist() == [0, 2, 3, 4, 6]
+
+
+NAMED = {"states": ["home", "away"], "actions": ["rest", "go"], "available": [[1, 1], [0, 1]]}
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda mdp: mdp.to_exact(),
+        lambda mdp: mdp.to_exact().to_float(),
+        lambda mdp: mdp.negated().negated(),
+        lambda mdp: mdp.repeated((2,))[1],
+        lambda mdp: mdp.replace(rewards=R),
+        lambda mdp: mdp.replace(transitions=P),
+        lambda mdp: mdp.to_exact().replace(gamma="1/2", start="away", transitions=P, rewards=R),
+        lambda mdp: pickle.loads(pickle.dumps(mdp)),
+    ],
+)
+def test_a_copy_keeps_its_names_its_start_and_the_actions_on_offer(copy, as_table):
+    mdp = MDP(P, R, 0.5, "away", **NAMED)
+    mdp = from_rows(to_rows(mdp), 0.5, "away", exact=False) if as_table else mdp
+    same = copy(mdp)
+    assert (list(to_rows(same)), same.gamma) == (list(to_rows(mdp)), 0.5)
+    assert (same.start.tolist(), same.available.tolist()) == ([0, 1], NAMED["available"])
+    assert {x.dtype for x in (same.transitions, same.rewards, same.ends, same.start)} == {same.rewards.dtype}
+
+
+@pytest.mark.parametrize("ends", [[[0.1, 0], [0, 0]], np.eye(1, 8).reshape(2, 2, 2) / 5])
+def test_an_exact_mdp_takes_its_float_parts_exactly(ends):
+    mdp = MDP(P, R, "1/2", ends=ends)
+    assert {type(x) for part in (mdp.transitions, mdp.ends, mdp.rewards, mdp.start) for x in part.flat} == {Rational}
+    assert mdp.ends[0, 0] == F(1, 10)
+
+
+def test_only_floats_are_left_with_a_sum_that_is_off_by_rounding():
+    row = [0.1, 0.2, 0.7 - 1e-16]
+    assert MDP([[row]] * 3, [[0]] * 3, 0.5).transitions[0, 0].tolist() == row
+    assert MDP([[row]] * 3, [[0]] * 3, "1/2").transitions[0, 0].sum() == 1
+    assert MDP([[[0.5, 0.5 - 1e-12]]] * 2, [[0]] * 2, 0.5).transitions[0, 0].sum() == pytest.approx(1, abs=1e-15)
+
+
+@pytest.mark.parametrize("part", ["gamma", "rewards", "start", "transitions"])
+def test_one_irrational_part_turns_an_exact_mdp_to_balls(part):
+    new = {"gamma": "1/4", "rewards": np.eye(2), "start": ["1/4", "3/4"], "transitions": np.full((2, 2, 2), 0.5)}
+    mdp = MDP(P, R, "1/2")
+    with ball_arithmetic():
+        irrational = new | {part: exact(new[part]) * (1 + Rational(2).sqrt() / 10**30)}
+        for balls in mdp.replace(**irrational), MDP(**irrational):
+            assert balls.arithmetic.encloses
+            assert all((approximate(getattr(balls, name)) == approximate(new[name])).all() for name in new)

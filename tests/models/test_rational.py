@@ -3,13 +3,15 @@ import operator
 import pickle
 from decimal import Decimal
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
+import sympy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdpcheck.models import Inexact, Rational, Undefined, approximate, exact, linear_solve
+from mdpcheck.models import Inexact, Rational, Undefined, approximate, ball_arithmetic, exact, linear_solve
 from mdpcheck.models.arithmetic import simplest
 from mdpcheck.models.arithmetic.rational import OverBudget, exact_run
 
@@ -31,6 +33,7 @@ def test_unary_operations_agree_with_fraction(x):
     r = Rational(x)
     for op in (abs, operator.neg, operator.pos, bool, int, float, hash, str, math.floor, math.ceil, round):
         assert op(r) == op(x)
+        assert isinstance(op(r), Rational if type(op(x)) is Fraction else type(op(x)))
     assert (r**3, round(r, 1), r.real, r.imag, r.conjugate()) == (x**3, round(x, 1), x, 0, x)
     assert pickle.loads(pickle.dumps(r)) == x
 
@@ -39,6 +42,42 @@ def test_unary_operations_agree_with_fraction(x):
 def test_a_float_is_the_decimal_that_it_prints_as(tenth):
     assert Rational(3) * tenth == Fraction(3, 10)
     assert exact(np.array([tenth]))[0] == Fraction(1, 10)
+
+
+def test_any_kind_of_fraction_is_taken_exactly():
+    assert Rational(sympy.Rational(-2, 3)) == Fraction(-2, 3) == Rational(1) * sympy.Rational(-4, 6)
+
+
+def test_long_numbers_compare_as_short_ones_do():
+    x, gap = Fraction(2**200 + 1, 3**130), Fraction(1, 10**99)
+    for y, op in product((x - gap, x, x + gap, -x), (operator.lt, operator.le, operator.eq, operator.gt, operator.ge)):
+        assert op(Rational(x), Rational(y)) == op(x, y)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: Rational(1) / 0, ZeroDivisionError, "a division by zero"),
+        (lambda: 1 / Rational(0), ZeroDivisionError, "a division by zero"),
+        (lambda: Rational(math.nan), Inexact, "nan is not a rational number"),
+        (lambda: math.inf - Rational(1), Inexact, "inf is not a rational number"),
+        (lambda: 2 ** Rational(1, 2), Inexact, "a fractional power is not rational"),
+        (Rational(2).exp, Inexact, "exp needs floats or ball_arithmetic"),
+        (Rational(2).log, Inexact, "log needs floats or ball_arithmetic"),
+        (Rational(2).sqrt, Inexact, "sqrt needs floats or ball_arithmetic"),
+    ],
+)
+def test_what_has_no_rational_value_is_refused(call, error, message):
+    with pytest.raises(error, match=f"^{message}$"):
+        call()
+
+
+@pytest.mark.parametrize("op", [operator.add, operator.sub, operator.mul, operator.truediv])
+def test_within_ball_arithmetic_an_infinity_acts_as_it_does_on_floats(op):
+    with ball_arithmetic():
+        assert [op(Rational(-2), math.inf), op(math.inf, Rational(-2))] == [op(-2, math.inf), op(math.inf, -2)]
+        roots = [Rational(2) ** Rational(1, 2), 2 ** Rational(1, 2), Rational(2).sqrt(), (Rational(2).log() / 2).exp()]
+        assert approximate([*roots, Rational(1).exp()]) == pytest.approx([math.sqrt(2)] * 4 + [math.e])
 
 
 def test_numpy_scalars_and_arrays_stay_exact():

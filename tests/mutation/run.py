@@ -37,8 +37,8 @@ AREAS = {
     ),
     "engine": Area(
         "models/*.py models/arithmetic/*.py models/solvers/*.py",
-        "accuracy arithmetic average balls compiled* ctrl_c engine* errors files_json files_sparse generators linear "
-        "long_problems mdp measures public_names rational regularisers steps writing",
+        "accuracy arithmetic average balls compiled* ctrl_c engine* errors files_json files_sparse finishing "
+        "generators linear long_problems mdp measures public_names rational regularisers steps writing",
         besides=f"{TRAJECTORIES} {BALLS}",
     ),
     "agents": Area(
