@@ -198,13 +198,6 @@ def test_far_off_rewards_do_not_blur_small_ones(others, horizon):
     assert_floats_agree(rational, floats, uniform(rational), horizon)
 
 
-def test_values_that_cancel_over_the_start():
-    rows = [("a", "go", "end", 1, 9e15), ("b", "go", "end", 1, -1e15), ("c", "go", "end", 1, 0.001)]
-    mdp = from_rows(rows, 0.5, [0.07, 0.63, 0.3], exact=False)
-    for result in solve(mdp), worst(mdp), evaluate(mdp, uniform(mdp)):
-        assert result.objective == pytest.approx(0.0003, rel=1e-9)
-
-
 @pytest.mark.parametrize("gamma", [1, 1 - F(1, 10**30)])
 def test_a_gain_too_small_for_one_step_to_show(gamma):
     rows = [("a", "take", "end", 1, 0.5), ("a", "wait", "b"), ("b", "wait", "b")]

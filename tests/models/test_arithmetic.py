@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sympy
 
-from mdpcheck.models import approximate, random_mdps, solve
+from mdpcheck.models import Softmax, approximate, policy_gradient, random_mdps, solve
 from mdpcheck.models.arithmetic import RATIONALS, Arithmetic, exact
 
 
@@ -33,8 +33,16 @@ def own_registry(monkeypatch):
 def test_policy_iteration_runs_in_decimals():
     mdp = random_mdps(None, 3, 2, gamma="9/10", exact=True)
     best = solve(mdp.converted(Decimals()))
-    assert type(best.objective) is Decimal
+    assert (type(best.objective), best.mdp.arithmetic.name) == (Decimal, "decimal")
     assert best.v.astype(float) == pytest.approx(approximate(solve(mdp).v), rel=1e-14)
+
+
+def test_a_softmax_runs_in_decimals():
+    mdp, theta = random_mdps(None, 3, 2, gamma="9/10", exact=True), np.array([[0, 1], [900, 902], [-3, 0]])
+    decimals = mdp.converted(Decimals())
+    gradient = policy_gradient(decimals, Softmax(theta, prior=[[0.25, 0.75]] * 3))
+    assert type(gradient[0, 0]) is Decimal
+    assert gradient.astype(float) == pytest.approx(policy_gradient(mdp, Softmax(theta, prior=[[0.25, 0.75]] * 3)))
 
 
 def test_an_arithmetic_is_still_itself_on_a_worker():

@@ -24,6 +24,15 @@ def test_floats_are_compiled_once_patience_runs_out_and_rationals_never():
     assert patient.__name__ == "interpreted"
 
 
+@pytest.mark.parametrize("hurried", [False, True])
+def test_under_a_deadline_only_a_large_array_waits_for_the_compiler(hurried, monkeypatch):
+    monkeypatch.setattr(compiled, "deadline_checks", [lambda: False, lambda: hurried])
+    loop, most = CompiledLoop(interpreted), compiled.HURRIED_ENTRIES
+    loop.native = lambda *_: "compiled"
+    assert [loop(np.zeros(size)) for size in (most, most + 1)] == ["interpreted" if hurried else "compiled", "compiled"]
+    assert compiled.is_eager() is not hurried
+
+
 @pytest.mark.parametrize(
     ("rows", "parts"), [(np.zeros((7, 2)), [2, 2, 3]), (np.zeros((2, 5)), [1, 1]), (np.zeros((9, 1)), [9])]
 )

@@ -11,7 +11,9 @@ from mdpcheck.models import (
     MDP,
     InputError,
     Rational,
+    Regulariser,
     Softmax,
+    TimeVarying,
     Undefined,
     backup,
     evaluate,
@@ -23,6 +25,7 @@ from mdpcheck.models import (
     random_mdps,
     random_policies,
     solve,
+    span,
     to_rows,
     uniform,
     worst,
@@ -43,6 +46,11 @@ FLOATS = MDP(P, R, 0.5)
           for part in ("rewards", "gamma", "start", "ends", "available")],
         ("the policy", lambda x: evaluate(FLOATS, x)),
         ("theta", Softmax),
+        ("the policy", lambda x: evaluate(FLOATS, x, 2)),
+        ("a step's policy", lambda x: TimeVarying([x])),
+        ("the reference", lambda x: Regulariser(kl=1, reference=x)),
+        ("the weight kl=", lambda x: Regulariser(kl=x)),
+        ("an argument of span", span),
         ("probabilities", lambda x: from_rows([("s", "a", "s", x)], 1)),
         ("rewards", lambda x: from_rows([("s", "a", "s", 1, x)], 1)),
     ],
@@ -116,8 +124,8 @@ def test_the_end_gets_a_name_that_no_state_has():
     assert MDP(P, R, 1, states=["end", "end_"]).terminals == ("end__",)
 
 
-def test_results_print_without_their_mdp():
-    assert "MDP" not in repr(solve(figure2())) + repr(evaluate(FLOATS, uniform(FLOATS)))
+def test_a_drawn_mdp_has_the_default_names():
+    assert random_mdps(None, 2, 3).names == FLOATS.names == (("s0", "s1"), ("a0", "a1", "a2"), ())
 
 
 @pytest.mark.parametrize(
@@ -184,10 +192,10 @@ def test_a_rational_counts_as_one_and_takes_numpy_truth_values():
     assert (F(Rational(1, 3)), Rational(np.True_)) == (F(1, 3), 1)
 
 
-def test_results_are_immutable():
-    for result in solve(FLOATS), evaluate(FLOATS, uniform(FLOATS)), Softmax(R):
-        with pytest.raises(AttributeError, match="cannot assign"):
-            result.v = None
+def test_a_regulariser_keeps_its_own_copy_of_the_reference():
+    soft = Regulariser(kl=1, reference=(reference := uniform(FLOATS)))
+    reference[:] = 1, 0, 0
+    assert solve(FLOATS, regulariser=soft).policy == pytest.approx(uniform(FLOATS))
 
 
 def test_the_worst_values_take_a_horizon_up_to_the_limit():

@@ -17,12 +17,14 @@ from mdpcheck.models import (
     evaluate,
     evaluate_average,
     exact,
+    from_rows,
     policy_gradient,
+    random_mdps,
     solve,
     solve_average,
     worst,
 )
-from mdpcheck.models.solvers import finishing
+from mdpcheck.models.solvers import average, finishing
 from mdpcheck.models.solvers.rounding import rough_floats
 
 LINE = np.eye(3, k=1, dtype=int)[:, None, :].repeat(2, 1)
@@ -75,9 +77,86 @@ def test_the_rationals_are_right_themselves():
 
 
 def test_a_tie_in_floats_does_not_spoil_the_plan_for_later_steps():
-    """At the second step the choice is between 1 − 10¹⁸ and 2 − 10¹⁸."""
-    mdps = line([PLAIN, CANCELLING]).to_float()
-    assert solve(mdps, 3).by_step.policy[:, 1, 1].tolist() == [[1, 0], [0, 1]]
+    """After the first reward, "near" pays 1 and then loses it all. "far" pays nothing, but loses 3 less."""
+
+    def task(stake):
+        rows = [("a", "near", "b", 1, stake), ("b", "near", "c", 1, 1), ("b", "far", "d")]
+        rows += [("c", "near", "e", 1, -stake), ("d", "near", "f", 1, -stake)]
+        return from_rows([*rows, ("e", "near", "end", 1, -3), ("f", "near", "end")], 1, exact=False)
+
+    easy, hard = task(1), task(1e18)
+    mdps = MDP([easy.transitions] * 2, [easy.rewards, hard.rewards], 1, ends=easy.ends, available=easy.available)
+    for mdp in hard, mdps:
+        steps = solve(mdp, 4).by_step
+        assert (steps.policy[..., 1, 1, :] == [0, 1]).all()
+        assert (steps.v[..., 0, 0] == 0).all()
+
+
+@pytest.mark.parametrize("gamma", ["1", "0.999999999999999999999"])
+def test_rewards_that_cancel_around_a_loop_over_a_horizon(gamma):
+    ring = np.roll(np.eye(3, dtype=int), 1, 1)[:, None, :].repeat(2, 1)
+    mdp = MDP(ring, CANCELLING, gamma)
+    for compute in solve, worst, lambda mdp, steps: evaluate(mdp, POLICIES[1], steps):
+        assert compute(mdp.to_float(), 6).v == pytest.approx(approximate(compute(mdp, 6).v), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("compute", "small"),
+    [
+        (solve, 3),
+        (worst, 1),
+        (lambda mdp: solve(mdp, 1), 3),
+        (lambda mdp: worst(mdp, 2), 1),
+        (lambda mdp: evaluate(mdp, POLICIES[1], 1), 2),
+        (lambda mdp: evaluate(mdp, TimeVarying(list(POLICIES[::-1]))), 2),
+    ],
+)
+def test_values_that_cancel_over_the_start(compute, small):
+    rewards = [np.ones((3, 2)), [[9e15, 9e15], [-1e15, -1e15], [1, 3]]]
+    mdps = MDP(np.zeros((2, 3, 2, 3)), rewards, 0.5, [0.07, 0.63, 0.3], ends=np.ones((3, 2)))
+    assert compute(mdps).objective == pytest.approx([1, 0.3 * small], rel=1e-9)
+
+
+def test_a_best_gain_that_floats_do_not_settle_on_is_found_exactly(monkeypatch):
+    mdps = random_mdps(12, 4, 2, family="deterministic", seed=1, exact=True)
+    true = approximate(solve_average(mdps).bias)
+    monkeypatch.setattr(average, "MAX_ROUNDS", 0)
+    assert solve_average(mdps.to_float()).bias == pytest.approx(true, abs=1e-12)
+
+
+def slow_exit(*others):
+    """Waiting ends with chance 1e-9 and then pays 1, so a gap of one rounding at each step would add up."""
+    rows = [("a", "wait", "a", 1 - 1e-9), ("a", "wait", "end", 1e-9, 1)]
+    return from_rows([*rows, *others], 1, exact=False)
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        [("a", "copy", "a", 1 - 1e-9), ("a", "copy", "end", 1e-9, 1)],
+        [("a", "stroll", "b"), ("b", "stroll", "a")],
+    ],
+    ids=["a copy", "a free loop"],
+)
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_ties_that_cannot_matter_need_no_exact_arithmetic_however_long_the_episode(others, scale, monkeypatch):
+    mdp = slow_exit(*others)
+    monkeypatch.setattr(MDP, "to_exact", None)
+    best = solve(mdp.replace(rewards=scale * mdp.rewards))
+    assert (best.objective, len(best.optimal_actions["a"])) == (pytest.approx(scale, rel=1e-9), 2)
+
+
+@pytest.mark.parametrize(
+    ("others", "value"),
+    [
+        ([("a", "rival", "a", 1 - 1e-9), ("a", "rival", "end", 1e-9, 1.000001)], 1.000001),
+        ([("a", "rival", "a", 1 - 1e-17), ("a", "rival", "b", 1e-17), ("b", "wait", "end", 1, 2)], 2),
+    ],
+    ids=["pays more", "leads elsewhere"],
+)
+def test_an_action_that_only_looks_like_a_tie_is_found_to_be_better(others, value):
+    best = solve(slow_exit(*others))
+    assert (best.objective, best.policy[0].tolist()) == (pytest.approx(value, rel=1e-9), [0, 1])
 
 
 def test_a_search_takes_finite_floats_as_they_are_but_not_those_that_overflow(monkeypatch):

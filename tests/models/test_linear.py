@@ -5,8 +5,19 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from mdpcheck.models import InputError, evaluate, exact, from_rows, linear_solve, uniform
-from mdpcheck.models.arithmetic import exact_chains, float_chains, lu
+from mdpcheck.models import (
+    InputError,
+    Rational,
+    approximate,
+    evaluate,
+    exact,
+    from_rows,
+    linear_solve,
+    random_mdps,
+    uniform,
+)
+from mdpcheck.models.arithmetic import FLOATS, exact_chains, float_chains, lu
+from mdpcheck.models.arithmetic.rational import OverBudget, exact_run
 
 SIZE = 200
 
@@ -54,6 +65,32 @@ def test_exact_arithmetic_is_limited_by_the_largest_set_of_states_that_reach_eac
     assert set(evaluate(loop(7), uniform(loop(7))).v) == {2}
     with pytest.raises(InputError, match="^8 states can all reach each other, and exact arithmetic is limited to 7 "):
         evaluate(loop(8), uniform(loop(8)))
+
+
+@pytest.mark.parametrize("states", [30, 60])
+def test_an_exact_solve_is_paid_for_before_it_is_begun(states, monkeypatch):
+    mdp = random_mdps(None, states, 1, gamma=1 - Rational(1, 3**9_000), exact=True)
+    matrix = np.eye(states, dtype=int) - mdp.gamma * mdp.transitions[:, 0]
+    monkeypatch.setattr(exact_chains, "flint_column", None)
+    for call in lambda: evaluate(mdp, uniform(mdp)), lambda: linear_solve(matrix, mdp.start):
+        with exact_run(budget=50_000), pytest.raises(OverBudget):
+            call()
+
+
+@pytest.mark.parametrize("stored", [np.asarray, csr_array])
+@pytest.mark.parametrize("leak", [1e-3, 1e-10, 1e-14, 1e-20, 1e-250])
+@pytest.mark.parametrize("by_discount", [False, True])
+def test_a_chain_that_seldom_stops_keeps_its_digits(by_discount, leak, stored):
+    """It stops in one state only, or by discounting in all."""
+    weights = np.random.default_rng(1).integers(0, 4, (6, 6)) + np.roll(np.eye(6, dtype=int), 1, 1)
+    ending, gamma = exact(leak * (np.arange(6) == 2) * (not by_discount)), 1 - Rational(leak * by_discount)
+    chain, b = exact(weights) / weights.sum(1)[:, None] * (1 - ending[:, None]), np.arange(6.0)
+    solve = float_chains.float_chain_solver(
+        stored(approximate(chain)), FLOATS.discount(gamma), lambda: approximate(ending)
+    )
+    matrix = np.eye(6, dtype=int) - gamma * chain
+    assert_allclose(solve(b, False), approximate(linear_solve(matrix, b)), rtol=1e-13)
+    assert_allclose(solve(b, True), approximate(linear_solve(matrix.T, b)), rtol=1e-13)
 
 
 @pytest.mark.parametrize(

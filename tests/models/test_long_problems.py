@@ -1,6 +1,7 @@
 """Corridors and long horizons, where the solvers take shortcuts that small MDPs never need."""
 
 from fractions import Fraction as F
+from itertools import product
 
 import numpy as np
 import pytest
@@ -72,6 +73,16 @@ def test_a_slippery_corridor_has_its_closed_form_as_total_and_as_bias():
     total, average = -to_next[::-1].cumsum()[::-1][place], solve_average(mdp)
     assert_allclose([solve(mdp).v, average.bias], [total, total], rtol=1e-9)
     assert not average.gain.any()
+
+
+def test_the_actions_of_end_components_are_those_that_some_policy_takes_for_ever():
+    policies = np.eye(2)[list(product(range(2), repeat=4))]
+    allowed = np.random.default_rng(0).random((12, 4, 2)) < 0.7
+    for mdp, own in zip(random_mdps(12, 4, 2, family=("deterministic", "mixed")), allowed):
+        # An action that is not allowed ends the path. A state recurs if four steps or fewer surely lead back to it.
+        chains = np.einsum("psa,sat->pst", policies * own, mdp.transitions)
+        recurs = sum(np.linalg.matrix_power(chains, k).diagonal(0, 1, 2) for k in range(1, 5)) > 0
+        assert (endless.end_component_actions(mdp, own) == (policies * recurs[..., None]).any(0)).all()
 
 
 @pytest.mark.parametrize("seed", range(5))
