@@ -26,6 +26,7 @@ from .options import Words
 from .probing.generators import ProbeGenerator
 from .probing.layouts import Rule
 from .probing.probes import load_for_audit, users_probe
+from .probing.scenarios import Cut
 from .results import Audit, ScenarioResult
 from .wording import failure_message
 
@@ -104,7 +105,8 @@ def audit(
         findings.append(job())
 
     # A rule that divides by its number of episodes is meant for whole ones, unless the user says otherwise.
-    unfit = [each for each in findings if not names and each.causes == (RandomEpisodeCount.cause,) and findings[1:]]
+    may_leave_out = not names and len(findings) > 1
+    unfit = [f for f in findings if may_leave_out and (f.scenario, f.causes) == (Cut.name, (RandomEpisodeCount.cause,))]
     is_coach = isinstance(function, AgentRule) and isinstance(function.agent, Coach)
     return Audit(
         name,

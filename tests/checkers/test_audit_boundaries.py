@@ -142,6 +142,15 @@ def test_a_mean_over_episodes_is_not_held_to_a_cut_unasked():
     assert audit(rule, "cut").causes == ("random-episode-count",)
 
 
+def test_a_vectorised_rule_has_only_cuts_and_so_is_held_to_them():
+    @vectorised
+    def rule(r):
+        return update(r, gae(r) * np.exp(r.log_probs - r.behaviour_log_probs)) / (r.t == 0).sum()
+
+    result = audit(rule, horizon=3)
+    assert (result.unbiased, result.causes, result.not_covered) == (False, ("random-episode-count",), ())
+
+
 @pytest.mark.parametrize(("discount", "is_advised"), [(0.9, True), (1.06357, False)])
 def test_only_a_gamma_that_can_be_given_is_advised(discount, is_advised):
     def rule(r):
