@@ -6,10 +6,9 @@ from math import inf
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from ...models import InputError
 from ...models.agents import GRADIENT_AGENTS, Coach, GradientAgent
+from ...models.agents.base import check_count
 from ...models.agents.feedback import FEEDBACKS
 from ...models.arithmetic import RATIONALS
 from ...models.errors import unknown
@@ -27,7 +26,8 @@ from .probing.layouts import Rule
 from .probing.probes import KINDS, Goal
 from .probing.scenarios import SCENARIOS
 
-MOST_EPISODES, WIDEST_WINDOW = 1024, 100
+MOST_EPISODES = 1024
+WIDEST_WINDOW = 100  # The largest n of an n-step return that can be expected.
 _TRACES: dict[str, Recursion] = {"gae": GAE, "td": GAE, "vtrace": VTrace(), "retrace": Retrace()}  # Those with a λ.
 _OBJECTIVES = ("gradient", "surrogate", "clipped")
 
@@ -129,11 +129,10 @@ def checked_allowances(allow: Words) -> tuple[str, ...]:
 
 
 def checked_episodes(episodes: Any) -> int | None:
-    if episodes is not None and not (
-        isinstance(episodes, int | np.integer) and episodes in range(1, MOST_EPISODES + 1)
-    ):
-        raise InputError(f"the episodes must be a whole number from 1 to {MOST_EPISODES:,}; got {episodes}")
-    return None if episodes is None else int(episodes)
+    if episodes is None:
+        return None
+    check_count("the episodes", episodes, 1, MOST_EPISODES)
+    return int(episodes)
 
 
 def checked_bound(max_reward: Any) -> float:

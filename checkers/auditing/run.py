@@ -9,6 +9,7 @@ import numpy as np
 
 from ...models import InputError
 from ...models.agents import Coach, GradientAgent
+from ...models.agents.base import check_count
 from ...models.arithmetic import RATIONALS
 from ...models.files import parse_number
 from ...models.solvers.bellman import checked_horizon
@@ -83,6 +84,7 @@ def audit(
     names, allowed = options.checked_scenarios(scenario), options.checked_allowances(allow)
     if not isinstance(tolerance, Real) or not 0 < tolerance < 1:
         raise InputError(f"the tolerance must lie between 0 and 1; got {tolerance}")
+    check_count("the seed", seed, 0, 2**128)
     if mdp is None and not (policy is None and behaviour is None and reference is None):
         raise InputError("a policy needs its MDP: give --mdp too")
     gamma = None if gamma is None else discount(parse_number(gamma, "gamma"), RATIONALS)

@@ -21,8 +21,8 @@ EXPERIMENTS_HELP = "Whether to run the four experiments. By default, only for th
 PAPERS_AUDITS = ["coach", "e-coach"]
 
 
-def _for_audits(metavar: str, flag: str, name: str = "") -> Any:
-    return Option(name or flag, metavar=metavar, help=f"For each audit, as audit {flag}.")
+def _for_audits(metavar: str, flag: str, name: str = "", least: int | None = None) -> Any:
+    return Option(name or flag, metavar=metavar, min=least, help=f"For each audit, as audit {flag}.")
 
 
 def report(
@@ -37,7 +37,7 @@ def report(
     allow: Annotated[list[str] | None, _for_audits("CAUSE", "--allow")] = None,
     kl: Annotated[str | None, _for_audits("NUMBER", "--kl")] = None,
     entropy: Annotated[str | None, _for_audits("NUMBER", "--entropy")] = None,
-    episodes: Annotated[int | None, _for_audits("N", "--episodes")] = None,
+    episodes: Annotated[int | None, _for_audits("N", "--episodes", least=1)] = None,
     feedback: Annotated[str | None, _for_audits("KIND", "--feedback")] = None,
     lam: Annotated[str | None, _for_audits("NUMBER", "--lambda")] = None,
     audit_gamma: Annotated[str | None, _for_audits("NUMBER", "--gamma", "--audit-gamma")] = None,

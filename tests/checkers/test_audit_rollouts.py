@@ -129,6 +129,12 @@ def test_what_cannot_be_enumerated_is_refused_before_the_rule_runs(options, mess
         audit(never_called, **options)
 
 
+@pytest.mark.parametrize("seed", [-1, 1.5])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(InputError, match="the seed must be a whole number"):
+        audit(never_called, seed=seed)
+
+
 def test_cycles_need_a_horizon():
     with pytest.raises(Undefined, match=r"has cycles.*--horizon"):
         audit(never_called, mdp=short_corridor())

@@ -172,6 +172,7 @@ def test_the_page_says_what_was_assumed_of_a_file(mdpcheck):
         (["--quick", "--no-experiments"], "give --quick or --no-experiments, not both"),
         (["coach.baised"], "Did you mean 'coach.biased'?"),
         (["--audit", "couch"], "Did you mean 'coach'?"),
+        (["--audit", "coach", "--episodes", 0], "Invalid value for '--episodes'"),
         (["--mdp", "missing.json"], "missing.json: cannot read it"),
         (["--mdp", ""], "cannot read it"),
     ],
