@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..checkers.auditing import Audit, ProbeResult, ScenarioResult, wording
+from ..checkers.auditing.diagnosing.faults import beyond_missing_discount
 from ..checkers.auditing.vectors import decimal, direction, disagreement, in_units, largest_entry, norm
 from ..checkers.auditing.wording import SHOWN
 from ..models import Array
@@ -53,7 +54,7 @@ def account(result: Audit, finding: ScenarioResult) -> list[str | Exhibit]:
             does = "sends it downhill" if (shown.angle or 0) > 90 else "moves it"
             parts.append(Exhibit(f"Here this alone {does}", shown, _reference(result, finding, shown)))
     parts += [wording.UNNAMED] * (not finding.causes and not finding.unbiased)
-    if finding.witness and not finding.has_right_mean and set(finding.accepted) - {"missing-discount"}:
+    if finding.witness and not finding.has_right_mean and beyond_missing_discount(finding.accepted):
         parts.append("The vectors below have the allowed biases in them too.")
     parts += _exhibits(result, finding)
     parts += [wording.trend_sentence(finding)] if finding.by_size else []

@@ -9,7 +9,7 @@ from ...models.agents import Coach, expected_update, weighted_update
 from ...models.agents.base import as_float
 from .diagnosing.faults.returns import MissingDiscount, WrongDiscount
 from .measuring.agents import SMALLEST, AgentRule, exact_mean
-from .measuring.grading import Unclear, grade_of
+from .measuring.grading import PASSES, Unclear, grade_of
 from .measuring.means import Instrument
 from .measuring.references import Reference
 from .measuring.rules import unless_refused
@@ -77,7 +77,7 @@ def by_closed_form(
         parallel=grade.parallel,
         return_discount=(as_float(rule.agent.lam), 0) if WrongDiscount.cause in causes else None,
         accepted=() if reference.discounted else (MissingDiscount.cause,),
-        has_right_mean=grade.name in ("exact", "rescaled"),
+        has_right_mean=grade.name in PASSES,
         variance=spread and spread[0],
         reinforce_variance=spread and spread[1],
     )

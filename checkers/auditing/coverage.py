@@ -5,20 +5,20 @@ A rule that reads `next_values` can bootstrap, so it is held to every way in whi
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...models import Array, InputError
 from .measuring.agents import AgentRule
 from .measuring.critics import with_wrong_critic
-from .measuring.rules import RuleError, Subject, call, unless_refused
+from .measuring.rules import RuleError, Subject, call_each, unless_refused
 from .options import Expectation
 from .probing.fields import FIELDS
 from .probing.generators import ProbeGenerator
 from .probing.probes import Goal, Probe, build_probe
 from .probing.rollouts import Rollouts, enumerate_rollouts
+from .probing.sampling import evenly_spaced
 from .probing.scenarios import BOOTSTRAPS, ENDINGS, GROUPS, Scenario
 
 TRIED = 9  # Rollouts of each scenario's first probe.
@@ -26,26 +26,23 @@ UNREAD = 8  # A rule that leaves no more fields than this unread has copied the 
 _TELLING = ENDINGS | {"values", "q_values", "advantages", "behaviour_log_probs", "reference_log_probs"}
 
 
+def _outcome(subject: Subject, rollouts: Rollouts) -> Array | BaseException:
+    """The updates on a few of the rollouts. Or else the error, which is the rule's own if it raised one."""
+    with unless_refused():
+        try:
+            return call_each(subject, rollouts, evenly_spaced(len(rollouts), TRIED))
+        except RuleError as error:
+            return error.__cause__ or error
+    return InputError()
+
+
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Tryout:
     """A few calls of the rule in one scenario."""
 
     subject: Subject
     rollouts: Rollouts
-
-    def updates(self, rollouts: Rollouts) -> Array | BaseException:
-        """Or the error, which is the rule's own if it raised one."""
-        chosen = np.unique(np.linspace(0, len(rollouts) - 1, TRIED).astype(int))
-        with unless_refused():
-            try:
-                return np.array([call(self.subject, rollouts, i) for i in chosen])
-            except RuleError as error:
-                return error.__cause__ or error
-        return InputError()
-
-    @cached_property
-    def outcome(self) -> Array | BaseException:
-        return self.updates(self.rollouts)
+    outcome: Array | BaseException
 
     @property
     def works(self) -> bool:
@@ -59,7 +56,7 @@ class Trial:
     def depends_on(self, name: str) -> bool:
         x = self.rollouts.column(name)
         changed = ~x if x.dtype == bool else 0 * x if name in GROUPS else x + np.cos(np.arange(x.size)).reshape(x.shape)
-        after = self.updates(self.rollouts.changed(**{name: changed}))
+        after = _outcome(self.subject, self.rollouts.changed(**{name: changed}))
         return isinstance(self.outcome, np.ndarray) and not np.array_equal(after, self.outcome)  # type: ignore[arg-type]
 
 
@@ -70,11 +67,11 @@ class Coverage:
     uses: frozenset[str]  # The fields that the rule uses.
 
 
-def _fields_used(subject: Subject, trials: Sequence[Trial]) -> frozenset[str]:
+def _fields_used(subject: Subject, tryouts: Sequence[Tryout]) -> frozenset[str]:
     """Those that it reads or, if it reads them all, those that change its result."""
     if len(subject.reads) < len(FIELDS) - UNREAD:
         return frozenset(subject.reads)
-    return frozenset(name for name in _TELLING if any(trial.depends_on(name) for trial in trials))
+    return frozenset(name for name in _TELLING if any(tryout.depends_on(name) for tryout in tryouts))
 
 
 def _held(subject: Subject, names: Sequence[str], episodes: int | None) -> dict[str, Scenario]:
@@ -104,13 +101,13 @@ def cover(
     """`names` are those that the user gave, and `own` their MDP, if any."""
     held, named = _held(subject, names or (), episodes), set(names or ())
     if isinstance(subject.rule, AgentRule):  # It is meant for whole episodes, and needs no watching.
-        trials, uses = {}, frozenset[str]()
+        tryouts, uses = {}, frozenset[str]()
     else:
-        trials = {name: _trial(subject, each, goal, generator) for name, each in held.items()}
-        uses = _fields_used(subject, [trial for trial in trials.values() if trial.works])
+        tryouts = {name: _try_out(subject, each, goal, generator) for name, each in held.items()}
+        uses = _fields_used(subject, [tryout for tryout in tryouts.values() if tryout.works])
 
-    works_somewhere = any(trial.works for trial in trials.values())
-    compares = "episode" in trials and not trials["episode"].works and trials["group"].works
+    works_somewhere = any(tryout.works for tryout in tryouts.values())
+    compares = "episode" in tryouts and not tryouts["episode"].works and tryouts["group"].works
     needs_several = episodes is not None or (compares and bool(uses & (ENDINGS | {"advantages"})))
     if needs_several and "group" in held:
         held["off-policy"] = held["group"].off_policy()
@@ -118,11 +115,11 @@ def cover(
     def is_fit(name: str) -> bool:
         scenario = held[name]
         if needs_several and not scenario.has_several_units:  # A cut has several steps, but perhaps one episode.
-            takes_any_number = episodes is None or (bool(uses & BOOTSTRAPS) and trials[name].works)
+            takes_any_number = episodes is None or (bool(uses & BOOTSTRAPS) and tryouts[name].works)
             return takes_any_number and scenario.spans_episodes and not uses & GROUPS
         if scenario.is_off_policy:
             return expected.needs_off_policy or "behaviour_log_probs" in uses
-        return not (works_somewhere and trials[name].is_declined)
+        return not (works_somewhere and tryouts[name].is_declined)
 
     def is_told(name: str) -> bool:
         told_by = held[name].told_by
@@ -146,15 +143,14 @@ def cover(
 def _can_be_drawn(own: Probe, scenario: Scenario) -> bool:
     """Several prompts' groups may have to be sampled, which an MDP with rare paths does not allow."""
     with unless_refused():
-        for n in scenario.episodes if scenario.prompts > 1 else ():
-            enumerate_rollouts(replace(own, collector=scenario, episodes=n * scenario.prompts))
+        for probe in own.in_scenario(scenario) if scenario.prompts > 1 else ():
+            enumerate_rollouts(probe)
         return True
     return False
 
 
-def _trial(subject: Subject, scenario: Scenario, goal: Goal, generator: ProbeGenerator) -> Trial:
-    draw = replace(generator, rng=np.random.default_rng(0), stops_early=scenario.stops_early)
+def _try_out(subject: Subject, scenario: Scenario, goal: Goal, generator: ProbeGenerator) -> Tryout:
+    draw = generator.restarted(scenario.stops_early)
     probe = build_probe(draw.bounded(next(scenario.probes(draw))), scenario, goal)
-    trial = Trial(subject, with_wrong_critic(enumerate_rollouts(probe)))
-    trial.outcome  # noqa: B018
-    return trial
+    rollouts = with_wrong_critic(enumerate_rollouts(probe))
+    return Tryout(subject, rollouts, _outcome(subject, rollouts))

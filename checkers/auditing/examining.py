@@ -4,21 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-import numpy as np
-
 from ...models import Array, InputError
 from ...models.files import parse_number
 from . import off_policy
 from .closed_forms import by_closed_form
 from .diagnosing.diagnosis import Search, as_micro_batches, matters
 from .diagnosing.estimators import Estimator
+from .diagnosing.faults import beyond_missing_discount
 from .diagnosing.faults.batches import LengthNormalisation, StdNormalisation
 from .diagnosing.faults.returns import MissingDiscount, WrongDiscount
 from .diagnosing.matching import Diagnosis
 from .diagnosing.recursions import GAE, QLearning, Retrace
 from .judging import Judgement, judge
 from .measuring.agents import AgentRule
-from .measuring.grading import Unclear
+from .measuring.grading import GRADES, Unclear
 from .measuring.invariances import LATER_EPISODES, TERMINAL_VALUES
 from .measuring.means import Instrument, Measurements, completed, measure_means
 from .measuring.ratios import Treatment, treatment_of
@@ -29,9 +28,9 @@ from .options import Expectation
 from .probing.generators import MIDDLE, ProbeGenerator, ProbeSpec
 from .probing.probes import Goal, Probe, build_probe, draw_specs
 from .probing.rollouts import count_rollouts, enumerate_rollouts
-from .probing.sampling import ALWAYS_LISTED
+from .probing.sampling import ALWAYS_LISTED, evenly_spaced
 from .probing.scenarios import Scenario
-from .results import GRADES, ProbeResult, ScenarioResult
+from .results import ProbeResult, ScenarioResult
 from .variance import variances
 from .witnesses import Witnesses, probe_result
 
@@ -75,7 +74,7 @@ class Examiner:
         return self._jobs[scenario.name]
 
     def _generator(self, scenario: Scenario) -> ProbeGenerator:
-        draw = replace(self.generator, rng=np.random.default_rng(self.seed), stops_early=scenario.stops_early)
+        draw = self.generator.restarted(scenario.stops_early, self.seed)
         if self.own:
             return replace(draw, gamma=parse_number(self.own[0].mdp.gamma, "gamma"), horizon=None)
         if self.is_default and draw.horizon and scenario.spans_episodes and scenario.told_by is not None:
@@ -101,11 +100,10 @@ class Examiner:
             )
 
         def in_scenario(probe: Probe) -> Probes:
-            probes = [replace(probe, collector=scenario, episodes=n * scenario.prompts) for n in scenario.episodes]
-            return Probes(probes, self._generator(scenario))
+            return Probes(probe.in_scenario(scenario), self._generator(scenario))
 
         given = in_scenario(probe)
-        is_plain = self.expected == Expectation() and self.allowed <= {MissingDiscount.cause}
+        is_plain = self.expected == Expectation() and not beyond_missing_discount(self.allowed)
         agent = rule if isinstance(rule, AgentRule) and is_plain and rule.has_closed_form(given.probes[0]) else None
         if agent and not agent.is_quick_in_fractions(probe):
             in_fractions = None
@@ -235,7 +233,7 @@ class Examiner:
     def _can_fade(self, result: ScenarioResult) -> bool:
         """A fault that no batch affects, such as a detached KL term, may hide behind a larger one that fades."""
         if result.estimator is None:
-            return self.allowed <= {MissingDiscount.cause}
+            return not beyond_missing_discount(self.allowed)
         return all(fault.feels_baselines or fault.cause in result.accepted for fault in result.estimator.faults)
 
     def _by_size(self, found: Measurements, result: ScenarioResult) -> tuple[BiasAt, ...]:
@@ -258,7 +256,7 @@ class Examiner:
 
 
 def _spread_evenly(choices: Array) -> Array:
-    return choices[np.unique(np.linspace(0, len(choices) - 1, WEIGHED).astype(int))]
+    return choices[evenly_spaced(len(choices), WEIGHED)]
 
 
 def _grade(found: Measurements, verdict: Judgement) -> str:
@@ -278,7 +276,7 @@ def _finding(
     # A rule that is rescaled or normalised is set beside REINFORCE at its own scale.
     is_normalised = estimator is not None and estimator.feels_baselines
     is_scaled = (verdict.passes or is_normalised) and grade.name != "exact" and example.multiple > 0
-    scale = example.multiple if is_scaled else 1 / example.probe.episodes**grade.averaged
+    scale = example.multiple if is_scaled else 1 / grade.divisor(example.probe)
     spread = variances(found.true_critic[k], found.reference.discounted, scale)
     intervals = [mean.interval / max(mean.length, 1e-300) for mean in found.means]
     return ScenarioResult(
@@ -306,7 +304,7 @@ def _finding(
         matches=matches.words if matches else None,
         estimator=estimator,
         contracts=verdict.contracts,
-        sampled=sum(measured.rollouts.design.basis is not None for measured in found.true_critic),
+        sampled=sum(measured.rollouts.is_sampled for measured in found.true_critic),
         interval=max(intervals),
         variance=spread and spread[0],
         reinforce_variance=spread and spread[1],

@@ -1,10 +1,9 @@
 """From measurements and a diagnosis to causes, and to whether the rule passes with what is allowed and expected."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .diagnosing.estimators import Estimator
-from .diagnosing.faults import CAUSES
+from .diagnosing.faults import in_order
 from .diagnosing.faults.batches import MicroBatchMean, ShiftedAdvantages, WrongGroup, WrongSign
 from .diagnosing.faults.ratios import TruncatedRatio
 from .diagnosing.faults.regularisers import LeftOutOfTheReward
@@ -36,11 +35,6 @@ class Judgement:
     is_as_expected: bool
     passes: bool
     contracts: bool | None
-
-
-def in_order(causes: Iterable[str]) -> tuple[str, ...]:
-    found = set(causes)
-    return tuple(cause for cause in CAUSES if cause in found)
 
 
 def _diagnosed(

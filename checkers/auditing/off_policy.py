@@ -13,9 +13,9 @@ from math import inf
 
 import numpy as np
 
+from .diagnosing.faults import beyond_missing_discount, in_order
 from .diagnosing.faults.ratios import MissingClip, WrongClip, ratio_causes
-from .diagnosing.faults.returns import MissingDiscount, OtherEstimator
-from .judging import in_order
+from .diagnosing.faults.returns import OtherEstimator
 from .measuring.means import Measurements
 from .measuring.ratios import Treatment
 from .measuring.references import Clip, Reference
@@ -67,7 +67,7 @@ def examine(
     by_twin = replace(twin, scenario="off-policy", by_twin=True, by_size=(), variance=None, reinforce_variance=None)
     if treatment is None:
         found = result_of(measure(references))
-    elif not twin.unbiased or set(twin.accepted) - {MissingDiscount.cause}:  # Its mean would be off for that reason.
+    elif not twin.unbiased or beyond_missing_discount(twin.accepted):  # Its mean would be off for that reason.
         found = by_twin
     else:
         means = measure(references)

@@ -10,8 +10,9 @@ from ...models import MDP, Array
 from ...models.display import Displayed
 from ...models.storage import frozen
 from .diagnosing.estimators import Estimator
-from .diagnosing.faults import CAUSES
+from .diagnosing.faults import in_order
 from .diagnosing.faults.returns import MissingDiscount, WrongDiscount
+from .measuring.grading import GRADES, PASSES
 from .measuring.invariances import Leak
 from .measuring.ratios import Treatment
 from .measuring.references import Clip
@@ -19,7 +20,6 @@ from .measuring.sizes import BiasAt
 from .probing.probes import Goal, Probe
 from .vectors import angle, in_units, largest_entry
 
-GRADES = ("exact", "rescaled", "biased", "downhill")  # From best to worst.
 _CRITICS = {("value", "policy"): "V^π", ("q", "policy"): "Q^π", ("q", "optimal"): "Q*"}
 
 
@@ -167,7 +167,7 @@ class ScenarioResult:
 
     @property
     def unbiased(self) -> bool:
-        return self.grade in ("exact", "rescaled")
+        return self.grade in PASSES
 
     @property
     def exhibit(self) -> ProbeResult:
@@ -215,12 +215,12 @@ class Audit(Displayed):
     @property
     def causes(self) -> tuple[str, ...]:
         """Of every scenario."""
-        return tuple(cause for cause in CAUSES if any(cause in finding.causes for finding in self.findings))
+        return in_order(cause for finding in self.findings for cause in finding.causes)
 
     @property
     def accepted(self) -> tuple[str, ...]:
         """The allowed causes that the rule has, in any scenario."""
-        return tuple(cause for cause in CAUSES if any(cause in finding.accepted for finding in self.findings))
+        return in_order(cause for finding in self.findings for cause in finding.accepted)
 
     @property
     def feedback(self) -> str:

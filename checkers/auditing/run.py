@@ -16,9 +16,9 @@ from ...models.solvers.bellman import checked_horizon
 from ...models.validation import discount
 from . import options
 from .coverage import cover
+from .diagnosing.faults import in_order
 from .diagnosing.faults.batches import EpisodeCentring, OwnSampleBaseline, RandomEpisodeCount
 from .examining import Examiner
-from .judging import in_order
 from .measuring.adapters import with_gradients
 from .measuring.agents import AgentRule
 from .measuring.means import CRITIC_PROBES, Instrument

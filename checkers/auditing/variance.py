@@ -19,7 +19,7 @@ def variances(measured: Updates, discounted: bool, scale: float) -> tuple[float,
     None for a critic's target, for a sampled mean, and beyond the range of floats.
     """
     rollouts, s = measured.rollouts, measured.rollouts.steps
-    if rollouts.probe.goal.is_target or rollouts.design.basis is not None:
+    if rollouts.probe.goal.is_target or rollouts.is_sampled:
         return None
     line = Timeline(rollouts)
     with np.errstate(all="ignore"):

@@ -7,6 +7,7 @@ import numpy as np
 
 from .closed_forms import agent_result
 from .diagnosing.estimators import Estimator
+from .diagnosing.faults import beyond_missing_discount
 from .diagnosing.faults.returns import MissingDiscount
 from .diagnosing.timeline import Timeline
 from .judging import Judgement
@@ -28,7 +29,7 @@ from .vectors import as_floats, norm
 
 def probe_result(found: Measurements, mean: MeanUpdate) -> ProbeResult:
     rule, probe, averaged = found.subject.rule, mean.probe, found.grade.averaged
-    divisor = probe.episodes if averaged else 1
+    divisor = found.grade.divisor(probe)
     differs = mean.match(1 / divisor, found.tolerance) == Match.DIFFERS
     if isinstance(rule, AgentRule) and probe.episodes <= ALWAYS_LISTED:
         return agent_result(rule, probe, rule.enumerated(probe), found.reference, differs)
@@ -68,7 +69,7 @@ class Witnesses:
             return self._with_fixed_point(witness), found
         if verdict.broken:
             return self._of_invariance(verdict.broken[0]), self.found
-        is_plain = not set(verdict.accepted) - {MissingDiscount.cause}
+        is_plain = not beyond_missing_discount(verdict.accepted)
         return self._beside(expected) if expected and is_plain and not verdict.is_as_expected else None, self.found
 
     def _run(self, spec: ProbeSpec) -> Updates:
@@ -133,7 +134,7 @@ class Witnesses:
             return None
         (leak, after), probe, averaged = moved, measured.rollouts.probe, found.grade.averaged
         gradient = found.reference.of(_first_part(probe) if leak.is_between_episodes else probe)
-        gradient = gradient / (probe.episodes if averaged else 1)
+        gradient = gradient / found.grade.divisor(probe)
         leak = replace(leak, before=leak.before.reshape(gradient.shape))
         return ProbeResult(probe, after.reshape(gradient.shape), gradient, True, averaged, leak=leak)
 
@@ -143,10 +144,8 @@ class Witnesses:
         estimator = expected if found.reference.discounted else expected.having(MissingDiscount())
         for k in sorted(range(len(found.wrong_critic)), key=lambda k: found.probes[k].mdp.n_states):
             true, wrong, probe = found.true_critic[k], found.wrong_critic[k], found.probes[k]
-            mean = (
-                found.means[k].multiple if found.grade.name == "rescaled" else 1 / probe.episodes**found.grade.averaged
-            )
-            should = mean * estimator.mean(Timeline(wrong.rollouts)).columns[0]
+            scale = found.means[k].multiple if found.grade.name == "rescaled" else 1 / found.grade.divisor(probe)
+            should = scale * estimator.mean(Timeline(wrong.rollouts)).columns[0]
             if not probe.last_step and norm(wrong.mean - should) > 10 * found.tolerance * wrong.size + true.interval:
                 s, critic = wrong.rollouts.steps, np.zeros(probe.mdp.n_states)
                 critic[s.next_states[~s.terminated]], critic[s.states] = s.next_values[~s.terminated], s.values

@@ -93,7 +93,7 @@ class Search:
     def _evidence(self, measured: Sequence[Updates]) -> Evidence:
         """An estimator must account for nearly all of a bias, however slight that is."""
         found, threshold = self.found, self.found.tolerance
-        if not found.has_right_means and not self.allowed - {MissingDiscount.cause}:
+        if not found.has_right_means and not faults.beyond_missing_discount(self.allowed):
             bias = max(min(m.gap(), m.gap(1 / m.probe.episodes)) / (m.size or np.inf) for m in found.means)
             threshold = min(bias / 100 or 1, threshold)
         is_to_scale = self.goal.is_target or (self.goal.kind == "advantage" and self.expected is not None)

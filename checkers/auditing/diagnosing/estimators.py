@@ -137,10 +137,10 @@ class Estimator:
         A baseline has no effect on an exact mean until the update is centred or divided by a length. Which one a rule
         uses is unknown, so the usual ones are kept apart. A rule matches if it is a weighted sum of the columns.
         """
-        g, is_sampled = self.returns(line, d, lam), line.rollouts.design.basis is not None
+        g = self.returns(line, d, lam)
         if line.goal.is_target:
             terms = {"return": w * g}
-        elif self.feels_baselines or is_sampled:
+        elif self.feels_baselines or line.rollouts.is_sampled:
             terms = self._with_baselines(line, g, w, d)
         else:
             terms = {"return": w * (g - line.steps.values)}

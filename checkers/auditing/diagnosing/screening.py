@@ -25,7 +25,7 @@ ROUGH = 1e-3  # How near a fit must come. It leaves room for the ε that is adde
 
 def run_on_screen(subject: Subject, scenario: Scenario, goal: Goal, generator: ProbeGenerator) -> tuple[Updates, bool]:
     """The updates under a wrong critic, and whether they keep their size when the rewards do not."""
-    draw = replace(generator, rng=np.random.default_rng(0), stops_early=scenario.stops_early)
+    draw = generator.restarted(scenario.stops_early)
     spec, is_muted = draw.bounded(scenario.screen(draw)), goal.is_regularised and not scenario.is_off_policy
     probe = build_probe(replace(spec, policy={}) if is_muted else spec, scenario.varied(prompts=1), goal)
     rollouts = with_wrong_critic(_by_history(enumerate_rollouts(probe)))

@@ -15,6 +15,8 @@ from ....models import Array, InputError
 from ..probing.probes import Probe
 from ..vectors import direction, norm
 
+GRADES = ("exact", "rescaled", "biased", "downhill")  # From best to worst.
+PASSES = GRADES[:2]
 BLUR = 1e-3  # The widest gap that passes as rounding: the vectors agree to three digits, or 0.06°.
 FAINT = 1e-2  # A mean of 0 is a fault only if a right rule's mean would stand this far above the rounding.
 
@@ -132,6 +134,10 @@ class Grade:
     multiples: dict[int, float]  # Of the summed or averaged reference, by `Probe.size`.
     parallel: bool
     unclear: tuple[int, ...] = ()  # The probes that rounding keeps from bearing out a pass.
+
+    def divisor(self, probe: Probe) -> int:
+        """What the summed reference is divided by, to be set beside the rule."""
+        return probe.episodes if self.averaged else 1
 
 
 def grade_of(means: Sequence[MeanUpdate], tolerance: float) -> Grade:

@@ -13,7 +13,7 @@ from ..probing.sampling import ALWAYS_LISTED, USUAL_EFFORT, Effort
 from ..vectors import as_floats, norm
 from .agents import AgentRule, exact_mean
 from .critics import with_wrong_critic
-from .grading import Grade, MeanUpdate, grade_of, refuse_empty_checks, refuse_unclear
+from .grading import PASSES, Grade, MeanUpdate, grade_of, refuse_empty_checks, refuse_unclear
 from .invariances import FILLER_REWARDS, INVARIANCES, LATER_EPISODES, TERMINAL_VALUES, Invariance
 from .references import Reference
 from .rounding import SMALLEST_DOUBLE, Rounding
@@ -92,7 +92,7 @@ class Measurements:
 
     @property
     def has_right_means(self) -> bool:
-        return self.grade.name in ("exact", "rescaled")
+        return self.grade.name in PASSES
 
     @cached_property
     def needs_exact_critic(self) -> bool:

@@ -10,6 +10,7 @@ This is needed beside the references, since a clip acts on the sign of the estim
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from math import inf
 
@@ -18,7 +19,7 @@ import numpy as np
 from ....models import Array
 from ..probing.rollouts import SIGNALS, Rollouts
 from .references import Clip
-from .rules import Subject, call, unless_refused
+from .rules import Subject, call_each, unless_refused
 
 WIDEST = 2.9  # The largest ratio tried. It is beyond the probes' own, and short of the usual dual clip.
 BISECTIONS = 22  # They place the edge of a clip to six decimals.
@@ -52,22 +53,18 @@ class Treatment:
         return Clip(*(round(min(each, default=inf), 5) for each in (lows, highs))) if self.edges else None
 
 
-def _read(subject: Subject, rollouts: Rollouts, indices: Sequence[int]) -> Array:
-    return np.array([call(subject, rollouts, i) for i in indices])
-
-
 def _readings(subject: Subject, is_regularised: bool) -> Iterator[Reading]:
     """A regulariser adds to c_t, in the reward or beside the clip. These are the ways to read c_t without it."""
-    yield lambda rollouts, indices: _read(subject, rollouts, indices)
+    yield (read := partial(call_each, subject))
     if not is_regularised:
         return
 
     def less_its_loss_terms(rollouts: Rollouts, indices: Sequence[int]) -> Array:
         paid = rollouts.changed(reference_log_probs=rollouts.steps.behaviour_log_probs)
-        return _read(subject, paid, indices) - _read(subject, paid.scaled(dict.fromkeys(SIGNALS, 0)), indices)
+        return read(paid, indices) - read(paid.scaled(dict.fromkeys(SIGNALS, 0)), indices)
 
     yield less_its_loss_terms
-    yield lambda rollouts, indices: _read(subject, rollouts.scaled(dict.fromkeys(SIGNALS, 2**20)), indices)
+    yield lambda rollouts, indices: read(rollouts.scaled(dict.fromkeys(SIGNALS, 2**20)), indices)
 
 
 def _by_step(rollouts: Rollouts) -> Rollouts:

@@ -13,7 +13,7 @@ import numpy as np
 from ....models import Array
 from ..probing.rollouts import SIGNALS
 from ..vectors import norm
-from .rules import Subject, Updates, call, unless_refused
+from .rules import Subject, Updates, call_each, unless_refused
 
 # Relative moves of the inputs. They span dozens of float32's steps, unevenly, so that each rounds in its own way.
 MOVES = 2e-6 * np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23])
@@ -81,8 +81,7 @@ class Rounding:
         return chosen, chances[chosen] / shares[chosen] * counts / SAMPLE
 
     def _updates(self, chosen: Array, factors: dict[str, float]) -> Array:
-        rollouts = self.measured.rollouts.scaled(factors)
-        return np.array([call(self.subject, rollouts, i) for i in chosen])
+        return call_each(self.subject, self.measured.rollouts.scaled(factors), chosen)
 
     def _residuals(self, chosen: Array) -> Array:
         """For each chosen rollout, the farthest that the update strays from the polynomial of best fit."""

@@ -3,7 +3,7 @@
 import random
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -140,6 +140,11 @@ def call(subject: Subject, rollouts: Rollouts, index: int) -> Array:
     return update
 
 
+def call_each(subject: Subject, rollouts: Rollouts, indices: Iterable[int]) -> Array:
+    """The updates for these rollouts, in this order, as [rollouts, parameters]."""
+    return np.array([call(subject, rollouts, i) for i in indices])
+
+
 @dataclass(frozen=True, eq=False)
 class Updates:
     """What a rule returned for every rollout of one probe."""
@@ -175,7 +180,7 @@ class Updates:
 
 
 def run_rule(subject: Subject, rollouts: Rollouts) -> Updates:
-    return Updates(rollouts, np.array([call(subject, rollouts, i) for i in range(len(rollouts))]))
+    return Updates(rollouts, call_each(subject, rollouts, range(len(rollouts))))
 
 
 def differ(one: Updates, other: Updates, tolerance: float, part: slice = slice(None)) -> bool:
@@ -187,11 +192,11 @@ def differ(one: Updates, other: Updates, tolerance: float, part: slice = slice(N
 def confirm(subject: Subject, earlier: Updates) -> None:
     """Call the rule again on each rollout, in the opposite order. Only rounding may differ, as threads can cause."""
     rollouts, updates = earlier.rollouts, earlier.each
-    again = np.array([call(subject, rollouts, i) for i in reversed(range(len(rollouts)))])[::-1]
+    again = call_each(subject, rollouts, reversed(range(len(rollouts))))[::-1]
     if np.array_equal(again, updates):
         return
-    single = np.all(np.frexp(updates)[0] * 2**24 % 1 == 0) and np.all(np.frexp(again)[0] * 2**24 % 1 == 0)
-    gaps = norm(again - updates) - (1e-6 if single else 1e-13) * (norm(updates) + earlier.size)
+    is_float32 = np.all(np.frexp([updates, again])[0] * 2**24 % 1 == 0)  # Every entry has at most 24 significant bits.
+    gaps = norm(again - updates) - (1e-6 if is_float32 else 1e-13) * (norm(updates) + earlier.size)
     if gaps[i := int(gaps.argmax())] > 0:
         raise Unrepeatable(
             f"the rule {_place(subject)} is not repeatable: it keeps state between calls or draws random numbers, "

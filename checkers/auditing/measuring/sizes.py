@@ -12,7 +12,7 @@ from ..probing.sampling import Effort
 from ..vectors import angle, as_floats, norm
 from .critics import with_wrong_critic
 from .references import Reference
-from .rules import Subject, call, run_rule, unless_refused
+from .rules import Subject, run_rule, unless_refused
 
 SIZES = {2: 150, 4: 150, 16: 100, 64: 40, 256: 30}  # Each with its calls of the rule. A larger batch varies less.
 MANY = 96  # More episodes than any usual micro-batch holds.
@@ -40,8 +40,7 @@ def order_matters(subject: Subject, probe: Probe, tolerance: float) -> bool:
         return rng.permuted(groups, axis=-1).reshape(SHUFFLES, -1)
 
     def updates() -> Array:
-        rollouts = with_wrong_critic(enumerate_rollouts(probe, effort, choices=shuffled))
-        return np.array([call(subject, rollouts, i) for i in range(SHUFFLES)])
+        return run_rule(subject, with_wrong_critic(enumerate_rollouts(probe, effort, choices=shuffled))).each
 
     one, other = updates(), updates()
     return bool(norm(one - other).max() > 10 * tolerance * norm(one).max())

@@ -66,6 +66,10 @@ class ProbeGenerator:
     horizon: int | None = None
     max_reward: float = inf
 
+    def restarted(self, stops_early: bool, seed: int = 0) -> "ProbeGenerator":
+        """For another scenario, so that its probes do not depend on what was drawn before."""
+        return replace(self, rng=np.random.default_rng(seed), stops_early=stops_early)
+
     def bounded(self, spec: ProbeSpec) -> ProbeSpec:
         """With its rewards halved until they are within the bound."""
         excess = float(spec.largest_reward) / self.max_reward

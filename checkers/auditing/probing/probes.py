@@ -90,6 +90,10 @@ class Probe:
     def feedback(self) -> str:
         return self.goal.feedback
 
+    def in_scenario(self, scenario: Scenario) -> list["Probe"]:
+        """The same MDP and policy, once for each size of batch that the scenario asks for."""
+        return [replace(self, collector=scenario, episodes=n * scenario.prompts) for n in scenario.episodes]
+
     @cached_property
     def softmax(self) -> Softmax:
         return Softmax.at(self.policy, self.features)

@@ -55,6 +55,10 @@ class Rollouts:
     def probabilities(self) -> Array:
         return self.design.weights
 
+    @property
+    def is_sampled(self) -> bool:
+        return self.design.basis is not None
+
     @cached_property
     def starts(self) -> Array:
         return np.cumsum(self.lengths) - self.lengths
@@ -62,7 +66,7 @@ class Rollouts:
     @cached_property
     def position(self) -> Array:
         """For each step, the steps since its rollout began."""
-        return np.arange(len(self.rows)) - np.repeat(self.starts, self.lengths)
+        return _runs(self.lengths)
 
     @cached_property
     def reward_unit(self) -> float:

@@ -57,6 +57,11 @@ class Effort(NamedTuple):
 USUAL_EFFORT = Effort()
 
 
+def evenly_spaced(length: int, most: int) -> Array:
+    """At most that many indices into a list, from its first entry to its last."""
+    return np.unique(np.linspace(0, length - 1, most).astype(int))
+
+
 def count_orders(counts: Sequence[int], size: int, prompts: int) -> int:
     """`counts` has the number of units that can follow each start."""
     return sum(count**size for count in counts) ** prompts

@@ -161,7 +161,7 @@ def _fewer_parameters(spec: ProbeSpec) -> Iterator[ProbeSpec]:
 
 
 def _simpler_rewards(spec: ProbeSpec) -> Iterator[ProbeSpec]:
-    if (largest := max(abs(row.reward) for row in spec.rows)) > 16:
+    if (largest := spec.largest_reward) > 16:
         yield scaled(spec, Rational(1, 2 ** (int(largest).bit_length() - 4)))
     if (common := gcd(*(row.reward.numerator for row in spec.rows))) > 1:
         yield scaled(spec, Rational(1, common))

@@ -1,6 +1,6 @@
 """The known faults, each as a change to the textbook estimator. A new one is one class in one of these modules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 from ...probing.probes import Goal
@@ -9,12 +9,23 @@ from ..estimators import Estimator
 from . import batches, ratios, regularisers, returns
 from .registry import KNOWN, KnownFault, choices
 
-__all__ = ["CAUSES", "KNOWN", "KnownFault", "batches", "candidates", "choices", "ratios", "returns", "variants"]
+__all__ = ["CAUSES", "KNOWN", "KnownFault", "beyond_missing_discount", "candidates", "choices", "in_order", "variants"]
 
 _MODULES = [module.__name__ for module in (returns, batches, regularisers, ratios)]
 # In the order in which they are reported.
 CAUSES = {kind.cause: kind.sentence for kind in sorted(KNOWN, key=lambda kind: _MODULES.index(kind.__module__))}
-_NOT_SCREENED = ("", "weight", "leak", "recursion", "kl", "entropy")
+_NOT_SCREENED = ("", "weight", "leak", "recursion", "kl", "entropy")  # Slots that are filled by other means.
+
+
+def in_order(causes: Iterable[str]) -> tuple[str, ...]:
+    """Each once, in the order in which they are reported."""
+    found = set(causes)
+    return tuple(cause for cause in CAUSES if cause in found)
+
+
+def beyond_missing_discount(causes: Iterable[str]) -> set[str]:
+    """A missing γ^t is the one bias with a reference of its own, so only the others keep a mean from its reference."""
+    return set(causes) - {returns.MissingDiscount.cause}
 
 
 def candidates(base: Estimator, scenario: Scenario, goal: Goal, leaks: bool, standardised: bool) -> Iterator[Estimator]:
