@@ -18,7 +18,7 @@ from .diagnosing.recursions import GAE, QLearning, Retrace
 from .judging import Judgement, judge
 from .measuring.agents import AgentRule
 from .measuring.grading import GRADES, Unclear
-from .measuring.invariances import LATER_EPISODES, TERMINAL_VALUES
+from .measuring.invariances import TERMINAL_VALUES
 from .measuring.means import Instrument, Measurements, completed, measure_means
 from .measuring.ratios import Treatment, treatment_of
 from .measuring.references import Reference
@@ -46,6 +46,11 @@ class Probes:
     probes: Sequence[Probe]
     generator: ProbeGenerator
     specs: Sequence[ProbeSpec] | None = None
+
+    @property
+    def is_users(self) -> bool:
+        """Whether they are of the user's own MDP."""
+        return self.specs is None
 
 
 @dataclass(eq=False)
@@ -148,7 +153,7 @@ class Examiner:
         for critic in self._critics(first.collector):
             goal = replace(self.goal, critic=critic)  # type: ignore[arg-type]
             probes = [probe if probe.goal == goal else replace(probe, goal=goal) for probe in given.probes]
-            tried.append(found := measure_means(instrument, probes, references, exactly=given.specs is None))
+            tried.append(found := measure_means(instrument, probes, references, given.is_users))
             if found.has_right_means:
                 return found
         return min(tried, key=lambda each: sum(mean.error() for mean in each.means) * self.goal.is_target)
@@ -170,7 +175,7 @@ class Examiner:
         if self.goal.is_target or self.expected.corrects_for_behaviour:
             return None
         scenario = given.probes[0].collector
-        probes = (given if given.specs else self._generated(scenario)).probes[: 3 if scenario.spans_episodes else 5]
+        probes = (self._generated(scenario) if given.is_users else given).probes[: 3 if scenario.spans_episodes else 5]
         goal = replace(self.goal, critic="behaviour")
         rollouts = [enumerate_rollouts(replace(each, goal=goal), choices=_spread_evenly) for each in probes]
         return treatment_of(self.instrument.subject, rollouts, self.instrument.tolerance)
@@ -180,19 +185,19 @@ class Examiner:
         return self.expected.estimator if self.expected.corrects_for_behaviour or not scenario.is_off_policy else None
 
     def _diagnose(self, given: Probes, found: Measurements) -> Diagnosis | None:
-        scenario = found.probes[0].collector
-        expected, is_faulty = self._expected(scenario), found.grade.name != "exact" or LATER_EPISODES in found.broken
-        if not (is_faulty or expected or found.needs_exact_critic):
+        scenario = found.scenario
+        expected = self._expected(scenario)
+        if not (found.is_faulty or expected or found.needs_exact_critic):
             return None
         search = Search(found, given.generator, self.uses, self.allowed, expected, tuple(self._matched))
         diagnosis = None
         with unless_refused():
-            if given.specs is None:
+            if given.is_users:
                 generated = completed(self._means(self._generated(scenario), [found.reference]))
                 search = replace(search, found=generated, others=[found])
             diagnosis = search.diagnose(thorough=self._unmatched < 2 or not self.is_default)
         if diagnosis is None:
-            self._unmatched += is_faulty
+            self._unmatched += found.is_faulty
             return None
         self._matched += [(diagnosis.estimator, scenario)] * diagnosis.any_critic
         divisor = diagnosis.estimator.find(LengthNormalisation)
@@ -205,12 +210,12 @@ class Examiner:
         return diagnosis
 
     def _result(self, given: Probes, found: Measurements) -> ScenarioResult:
-        found, scenario = completed(found, repeats=not (self.is_default and self._done)), found.probes[0].collector
+        found, scenario = completed(found, repeats=not (self.is_default and self._done)), found.scenario
         diagnosis = self._diagnose(given, found)
         if diagnosis and not found.reference.discounted and not diagnosis.estimator.find(MissingDiscount):
-            found = replace(found, reference=replace(found.reference, discounted=True))  # It keeps γ^t unasked.
+            found = found.beside(replace(found.reference, discounted=True))  # It keeps γ^t unasked.
         verdict = judge(found, diagnosis, self.allowed, self._expected(scenario))
-        if given.specs is None:
+        if given.is_users:
             verdict = replace(verdict, causes=tuple(c for c in verdict.causes if matters(c, diagnosis, found)))
         is_news = not self.is_default or not any(
             set(verdict.causes) <= set(each.causes) and GRADES.index(each.grade) >= GRADES.index(_grade(found, verdict))
@@ -221,7 +226,7 @@ class Examiner:
         witnesses = Witnesses(found, given.generator, given.specs if shrinks else None)
         witness, found = witnesses.of(verdict, self._expected(scenario))
         result = _finding(found, diagnosis, verdict, witness)
-        if given.specs is not None:
+        if not given.is_users:
             by_size = self._by_size(found, result)
             trend = fades(by_size)
             trend = None if trend and not self._can_fade(result) else trend
@@ -238,7 +243,7 @@ class Examiner:
 
     def _by_size(self, found: Measurements, result: ScenarioResult) -> tuple[BiasAt, ...]:
         """For a bias in the mean. Of the scenarios that the audit chose, only for those that may add something."""
-        scenario = found.probes[0].collector
+        scenario = found.scenario
         if found.has_right_means or self.goal.is_target or scenario.is_off_policy or not scenario.has_several_units:
             return ()
         # A group's own spread weights one start against another, which only a probe with two starts can show.
@@ -251,7 +256,7 @@ class Examiner:
         has_one_start = scenario.has_fixed_length or (scenario.name == "group" and not weighs_starts)
         draw, starts = self._generator(scenario), 1 if has_one_start else 2
         spec = draw.bounded(draw.ladder(3, MIDDLE, steps=3 if scenario.has_fixed_length else 0, starts=starts))
-        probe = build_probe(spec, scenario, found.probes[0].goal)
+        probe = build_probe(spec, scenario, found.goal)
         return bias_by_size(found.subject, probe, found.reference, found.tolerance)
 
 
@@ -295,7 +300,7 @@ def _finding(
         needs_exact_critic=needs_exact_critic,
         gae_lambda=matches.lam if matches and matches.recursion == GAE else None,
         reads_terminal_values=TERMINAL_VALUES in found.broken,
-        leaks=LATER_EPISODES in found.broken,
+        leaks=found.leaks,
         unclear=len(grade.unclear),
         accepted=verdict.accepted,
         has_right_mean=found.has_right_means,

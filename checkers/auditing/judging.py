@@ -41,7 +41,7 @@ def _diagnosed(
     found: Measurements, diagnosis: Diagnosis, allowed: frozenset[str], expected: Estimator | None
 ) -> dict[str, bool]:
     """Each cause that the diagnosis names, and whether it is allowed."""
-    scenario, estimator = found.probes[0].collector, diagnosis.estimator
+    scenario, estimator = found.scenario, diagnosis.estimator
     named = {fault.cause: bool(fault.names(scenario) & allowed) for fault in estimator.faults}
     named |= {cause: cause in allowed for cause in diagnosis.by_scale}
     if scenario.is_off_policy and not found.has_right_means and (cause := estimator.recursion.off_policy_bias):
@@ -58,7 +58,7 @@ def _unexpected(diagnosis: Diagnosis | None, expected: Estimator) -> str | None:
 
 def _is_rescaled_by_chance(found: Measurements, diagnosis: Diagnosis | None) -> bool:
     """On a user's MDP with one free parameter, even a wrong KL or entropy term only changes the update's length."""
-    if not (found.exactly and found.grade.name == "rescaled" and found.probes[0].goal.is_regularised):
+    if not (found.on_users_mdp and found.grade.name == "rescaled" and found.goal.is_regularised):
         return False
     return diagnosis is None or diagnosis.estimator.find(LeftOutOfTheReward) is not None
 
@@ -70,9 +70,9 @@ def _contracts(found: Measurements) -> bool:
 
 def _misplaced(found: Measurements) -> set[str]:
     """The causes that show in whose weight an episode's reward moves."""
-    subject, tolerance, scenario = found.subject, found.tolerance, found.probes[0].collector
+    subject, tolerance, scenario = found.subject, found.tolerance, found.scenario
     every = [measured.rollouts for measured in found.true_critic]
-    if scenario.has_fixed_length or found.probes[0].goal.is_target:
+    if scenario.has_fixed_length or found.goal.is_target:
         return set()
     with unless_refused():
         if scenario.prompts > 1 and any(mixes_groups(subject, r, tolerance) for r in (every[0], every[-1])):
@@ -86,9 +86,7 @@ def _misplaced(found: Measurements) -> set[str]:
 def judge(
     found: Measurements, diagnosis: Diagnosis | None, allowed: frozenset[str], expected: Estimator | None
 ) -> Judgement:
-    leaks = LATER_EPISODES in found.broken
-    is_faulty = found.grade.name != "exact" or leaks or expected is not None
-    named = _diagnosed(found, diagnosis, allowed, expected) if diagnosis and is_faulty else {}
+    named = _diagnosed(found, diagnosis, allowed, expected) if diagnosis and (found.is_faulty or expected) else {}
     is_right = found.has_right_means and not _is_rescaled_by_chance(found, diagnosis)
     has_sound_means = is_right or (bool(named) and all(named.values()))
 
@@ -98,7 +96,7 @@ def judge(
         moving.remove(TERMINAL_VALUES)  # They reach the result through the filler step.
     seen = {each.cause for each in moving} | _misplaced(found)
     broken = [each for each in moving if each.cause not in allowed]
-    if leaks:
+    if found.leaks:
         estimator = diagnosis.estimator if diagnosis and diagnosis.any_critic else Estimator()
         if estimator.feels_baselines or estimator.find(EpisodeLeak):
             is_excused = all(named.values())
@@ -112,7 +110,7 @@ def judge(
         # To credit another episode looks like a negative multiple, and depends on their order as micro-batches do.
         named = {cause: x for cause, x in named.items() if cause not in (WrongSign.cause, MicroBatchMean.cause)}
         has_sound_means = False
-    shrinks = _contracts(found) if found.probes[0].goal.is_target else None
+    shrinks = _contracts(found) if found.goal.is_target else None
     if shrinks is False and (has_sound_means or not named):
         seen.add(NoContraction.cause)
 

@@ -73,8 +73,7 @@ class Witnesses:
         return self._beside(expected) if expected and is_plain and not verdict.is_as_expected else None, self.found
 
     def _run(self, spec: ProbeSpec) -> Updates:
-        first = self.found.probes[0]
-        return self.found.instrument.run(build_probe(spec, first.collector, first.goal))
+        return self.found.instrument.run(build_probe(spec, self.found.scenario, self.found.goal))
 
     def _smallest(self, start: ProbeSpec, shows: Callable[[Updates], object]) -> Updates:
         def still_shows(spec: ProbeSpec) -> bool:
@@ -105,13 +104,12 @@ class Witnesses:
             return probe_result(found, found.means[k]), found
 
         start = self.specs[k]
-        worst = Severity.DIRECTION if found.probes[0].goal.is_target else Severity.DOWNHILL
-        tiny = (spec for spec in tiny_specs(found.probes[0].collector, self.generator) if self._severity(spec) == worst)
+        worst = Severity.DIRECTION if found.goal.is_target else Severity.DOWNHILL
+        tiny = (spec for spec in tiny_specs(found.scenario, self.generator) if self._severity(spec) == worst)
         if level > Severity.LENGTH and (spec := next(tiny, None)):
             start, level = spec, worst
         measured = self._smallest(start, lambda each: found.mean_update(each).severity(tolerance) >= level)
-        wider = replace(found, true_critic=[*found.true_critic, measured])
-        vars(wider)["means"] = [*found.means, found.mean_update(measured)]
+        wider = found.including(measured)
         if (wider.grade.name, wider.grade.parallel) != (found.grade.name, found.grade.parallel):
             found = wider
         return probe_result(found, wider.means[-1]), found

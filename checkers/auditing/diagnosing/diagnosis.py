@@ -11,7 +11,6 @@ from itertools import chain, compress, product
 
 import numpy as np
 
-from ..measuring.invariances import LATER_EPISODES
 from ..measuring.means import Measurements
 from ..measuring.rounding import DOUBLE
 from ..measuring.rules import Updates, run_rule, unless_refused
@@ -48,11 +47,11 @@ class Search:
 
     @property
     def scenario(self) -> Scenario:
-        return self.found.probes[0].collector
+        return self.found.scenario
 
     @property
     def goal(self) -> Goal:
-        return self.found.probes[0].goal
+        return self.found.goal
 
     def diagnose(self, thorough: bool = True) -> Diagnosis | None:
         """Unless `thorough`, it tries only what is quick."""
@@ -66,7 +65,7 @@ class Search:
             with unless_refused():
                 if match := every.first_match(chain.from_iterable(map(self._variants, stage()))):
                     return match
-        return self._under_the_true_critic() if self._is_faulty and not self.scenario.is_off_policy else None
+        return self._under_the_true_critic() if self.found.is_faulty and not self.scenario.is_off_policy else None
 
     @cached_property
     def _true(self) -> list[Updates]:
@@ -81,14 +80,6 @@ class Search:
                 table = np.eye(len(pairs) * r.probe.mdp.n_actions).reshape(len(pairs), r.probe.mdp.n_actions, -1)
                 wrong.append(run_rule(self.found.subject, r.with_scores(table, blocks)))
         return wrong
-
-    @property
-    def _leaks(self) -> bool:
-        return LATER_EPISODES in self.found.broken
-
-    @property
-    def _is_faulty(self) -> bool:
-        return self.found.grade.name != "exact" or self._leaks
 
     def _evidence(self, measured: Sequence[Updates]) -> Evidence:
         """An estimator must account for nearly all of a bias, however slight that is."""
@@ -116,8 +107,8 @@ class Search:
         refused = [fault for fault in estimator.faults if not fault.names(self.scenario) & self.allowed]
         return len(refused), len(estimator.faults)
 
-    def _variants(self, estimator: Estimator) -> Iterator[Estimator]:
-        return iter(sorted(faults.variants(estimator, self.scenario, self.goal), key=self._rank))
+    def _variants(self, estimator: Estimator) -> list[Estimator]:
+        return sorted(faults.variants(estimator, self.scenario, self.goal), key=self._rank)
 
     def _with_weights(self, estimators: Iterable[Estimator], *more: Fault) -> list[Estimator]:
         weights = [(), *((fault,) for fault in (MissingDiscount(), *more) if self.goal.kind == "update")]
@@ -125,29 +116,29 @@ class Search:
 
     def _as_before(self) -> Iterator[Estimator]:
         """Those of earlier scenarios, with any fault at a boundary that only this one can show."""
-        slots = [slot for slot in BOUNDARIES if self._is_faulty and (slot != "leak" or self._leaks)]
+        slots = [slot for slot in BOUNDARIES if self.found.is_faulty and (slot != "leak" or self.found.leaks)]
         additions = [sum(each, ()) for each in product(*(faults.choices(s, self.scenario, self.goal) for s in slots))]
         carried = dict.fromkeys(x for each in reversed(self.earlier) for x in _carried(*each, self.scenario))
         for more, estimator in product(sorted(additions, key=len), carried):
             yield from sorted(faults.variants(estimator.having(*more), self.scenario, Goal()), key=self._rank)
 
     def _candidates(self, scenario: Scenario, standardised: bool) -> list[Estimator]:
-        if scenario.is_off_policy or not (self._is_faulty or self.expected):
+        if scenario.is_off_policy or not (self.found.is_faulty or self.expected):
             return self._bases
-        every = (faults.candidates(base, scenario, self.goal, self._leaks, standardised) for base in self._bases)
+        every = (faults.candidates(base, scenario, self.goal, self.found.leaks, standardised) for base in self._bases)
         return sorted(chain.from_iterable(every), key=self._rank)
 
     def _screened(self) -> Iterator[Estimator]:
         # Where a fault lies within each episode, the screen of one episode shows it in more detail.
-        narrower = self.found.probes[0].episodes > 1 and self._is_faulty and not self.scenario.has_fixed_length
+        narrower = self.found.probes[0].episodes > 1 and self.found.is_faulty and not self.scenario.has_fixed_length
         scenarios = [self.scenario, *[EPISODE] * (narrower and not self.scenario.is_off_policy)]
         is_shallow = (self.generator.horizon or SHALLOW) < SHALLOW
         for generator, scenario in product(
             [self.generator, *[replace(self.generator, horizon=None)] * is_shallow], scenarios
         ):
             seen, standardised = run_on_screen(self.found.subject, scenario, self.goal, generator)
-            candidates = self._candidates(scenario, standardised)[: MAX_SCREENED if self._is_faulty else 4]
-            if self._is_faulty and not (self.expected or scenario.is_off_policy):
+            candidates = self._candidates(scenario, standardised)[: MAX_SCREENED if self.found.is_faulty else 4]
+            if self.found.is_faulty and not (self.expected or scenario.is_off_policy):
                 candidates.append(self._bases[0].having(ForwardRecursion()))  # The one broken recursion that is biased.
             yield from fits(candidates, seen, [base.lam for base in self._bases])
 

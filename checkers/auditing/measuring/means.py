@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ..probing.fields import CRITIC
-from ..probing.probes import Probe
+from ..probing.probes import Goal, Probe
 from ..probing.rollouts import enumerate_rollouts
 from ..probing.sampling import ALWAYS_LISTED, USUAL_EFFORT, Effort
+from ..probing.scenarios import Scenario
 from ..vectors import as_floats, norm
 from .agents import AgentRule, exact_mean
 from .critics import with_wrong_critic
@@ -42,11 +44,12 @@ class Measurements:
 
     instrument: Instrument
     true_critic: Sequence[Updates]  # For each probe.
-    wrong_critic: Sequence[Updates] = ()  # For the first few.
+    on_users_mdp: bool  # A built-in agent's mean is then taken in fractions, which is slow.
+    reference: Reference = field(default_factory=Reference)
+    means: Sequence[MeanUpdate] = ()  # Each of `true_critic` beside that reference. `beside` makes them.
+    wrong_critic: Sequence[Updates] = ()  # For the first few probes.
     # Each invariance that the rule breaks, with the first probe that shows it.
     broken: Mapping[Invariance, Updates] = field(default_factory=dict)
-    exactly: bool = False  # Whether a built-in agent is read in fractions, which is slow.
-    reference: Reference = field(default_factory=Reference)
 
     @property
     def subject(self) -> Subject:
@@ -60,13 +63,27 @@ class Measurements:
     def probes(self) -> list[Probe]:
         return [measured.rollouts.probe for measured in self.true_critic]
 
-    @cached_property
-    def means(self) -> list[MeanUpdate]:
-        return [self.mean_update(measured) for measured in self.true_critic]
+    @property
+    def scenario(self) -> Scenario:
+        return self.probes[0].collector
+
+    @property
+    def goal(self) -> Goal:
+        return self.probes[0].goal
+
+    def beside(self, reference: Reference) -> Self:
+        """The same updates, graded by this reference."""
+        other = replace(self, reference=reference)
+        return replace(other, means=[other.mean_update(measured) for measured in self.true_critic])
+
+    def including(self, measured: Updates) -> Self:
+        """With one more probe."""
+        return replace(self, true_critic=[*self.true_critic, measured], means=[*self.means, self.mean_update(measured)])
 
     def mean_update(self, measured: Updates) -> MeanUpdate:
         probe, rule = measured.rollouts.probe, self.subject.rule
-        if self.exactly and isinstance(rule, AgentRule) and probe.mdp.is_exact and probe.episodes <= ALWAYS_LISTED:
+        in_fractions = self.on_users_mdp and probe.mdp.is_exact and probe.episodes <= ALWAYS_LISTED
+        if in_fractions and isinstance(rule, AgentRule):
             mean = exact_mean(probe, rule.enumerated(probe), self.reference)
             return replace(mean, size=mean.size or measured.size)  # Updates that cancel are not "always zero".
         unrounded = self.reference.of(probe).ravel()
@@ -94,6 +111,15 @@ class Measurements:
     def has_right_means(self) -> bool:
         return self.grade.name in PASSES
 
+    @property
+    def leaks(self) -> bool:
+        return LATER_EPISODES in self.broken
+
+    @property
+    def is_faulty(self) -> bool:
+        """Whether there is anything that a fault in the estimator would explain."""
+        return self.grade.name != "exact" or self.leaks
+
     @cached_property
     def needs_exact_critic(self) -> bool:
         return any(differ(true, wrong, self.tolerance) for true, wrong in zip(self.true_critic, self.wrong_critic))
@@ -118,7 +144,7 @@ def _value_error(probe: Probe, measured: Updates) -> float:
 
 
 def measure_means(
-    instrument: Instrument, probes: Sequence[Probe], references: Sequence[Reference], exactly: bool = False
+    instrument: Instrument, probes: Sequence[Probe], references: Sequence[Reference], on_users_mdp: bool
 ) -> Measurements:
     """Under the true critic, beside the first of the references that fits best. If none fits, beside the last."""
     rollouts = [enumerate_rollouts(probe, instrument.effort) for probe in probes]
@@ -126,7 +152,7 @@ def measure_means(
     true_critic = [run_rule(instrument.subject, each) for each in rollouts]
     tried = []
     for reference in references:
-        tried.append(found := Measurements(instrument, true_critic, exactly=exactly, reference=reference))
+        tried.append(found := Measurements(instrument, true_critic, on_users_mdp).beside(reference))
         if found.shortfall == (0, 0):
             break
     best = min(tried, key=lambda found: found.shortfall)
@@ -155,14 +181,13 @@ def completed(found: Measurements, repeats: bool = True) -> Measurements:
         confirm(subject, measured)
     refuse_empty_checks(found.means)
     refuse_unclear(found.means, found.grade)
-    whole = replace(found, wrong_critic=wrong_critic, broken=broken)
-    vars(whole).update(means=found.means, grade=found.grade)  # They stand, and may have cost calls of the rule.
-    return whole
+    return replace(found, wrong_critic=wrong_critic, broken=broken)
 
 
 def _trials(invariance: Invariance, found: Measurements) -> Sequence[Updates]:
+    """The updates, on a few probes, that the invariance is tried against."""
     first = found.true_critic[: invariance.probes]
-    scenario = found.probes[0].collector
+    scenario = found.scenario
     if invariance is TERMINAL_VALUES and not found.subject.reads & CRITIC:
         return []
     if invariance is not LATER_EPISODES or found.probes[0].episodes <= ALWAYS_LISTED:
