@@ -30,6 +30,7 @@ from .probing.probes import Goal, Probe, build_probe, draw_specs
 from .probing.rollouts import count_rollouts, enumerate_rollouts
 from .probing.sampling import ALWAYS_LISTED, evenly_spaced
 from .probing.scenarios import Scenario
+from .probing.users_mdp import UsersProbe
 from .results import ProbeResult, ScenarioResult
 from .variance import variances
 from .witnesses import Witnesses, probe_result
@@ -64,7 +65,7 @@ class Examiner:
     uses: frozenset[str]
     allowed: frozenset[str]
     expected: Expectation
-    own: tuple[Probe, Probe | None] | None  # The user's MDP, and the same in fractions if it could be done again.
+    own: UsersProbe | None  # In place of generated probes.
     is_default: bool  # Whether the audit chose the scenarios. It then spares the effort on a fault that recurs.
     _jobs: dict[str, Job] = field(default_factory=dict)
     _done: list[ScenarioResult] = field(default_factory=list)
@@ -81,7 +82,7 @@ class Examiner:
     def _generator(self, scenario: Scenario) -> ProbeGenerator:
         draw = self.generator.restarted(scenario.stops_early, self.seed)
         if self.own:
-            return replace(draw, gamma=parse_number(self.own[0].mdp.gamma, "gamma"), horizon=None)
+            return replace(draw, gamma=parse_number(self.own.probe.mdp.gamma, "gamma"), horizon=None)
         if self.is_default and draw.horizon and scenario.spans_episodes and scenario.told_by is not None:
             return replace(draw, horizon=min(draw.horizon, SHORT))  # Their rollouts would be too many.
         return draw

@@ -26,8 +26,8 @@ from .measuring.rules import Subject
 from .options import Words
 from .probing.generators import ProbeGenerator
 from .probing.layouts import Rule
-from .probing.probes import load_for_audit, users_probe
 from .probing.scenarios import Cut
+from .probing.users_mdp import load_for_audit, users_probe
 from .results import Audit, ScenarioResult
 from .wording import failure_message
 
@@ -96,7 +96,7 @@ def audit(
 
     subject = Subject(function)
     generator = ProbeGenerator(np.random.default_rng(seed), False, gamma, horizon, options.checked_bound(max_reward))
-    coverage = cover(subject, names, episodes, expected, goal, generator, own and own[0])
+    coverage = cover(subject, names, episodes, expected, goal, generator, own and own.probe)
     instrument = Instrument(subject, float(tolerance), critic_probes=None if expected.estimator else CRITIC_PROBES)
     examiner = Examiner(instrument, goal, generator, seed, coverage.uses, frozenset(allowed), expected, own, not names)
     jobs = [examiner.job(each) for each in coverage.scenarios]

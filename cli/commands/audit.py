@@ -51,7 +51,7 @@ def audit(
     """Compare an update rule's exact mean with the policy gradient. Exits 1 if it is biased."""
     from ...checkers import auditing
     from ...checkers.auditing.documents import read_policies, witness_to_json
-    from ...checkers.auditing.probing.probes import load_for_audit
+    from ...checkers.auditing.probing.users_mdp import load_for_audit
     from ...models import InputError
     from ...models.files.writing import write_atomically
     from ..audit_text import print_audit

@@ -1,4 +1,4 @@
-"""A probe is one MDP, policy and scenario. It is generated from a `ProbeSpec`, or made of the user's own MDP."""
+"""A probe is one MDP, policy and scenario, with its true values. A generated one is built from a `ProbeSpec`."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
@@ -10,20 +10,17 @@ import numpy as np
 from ....models import (
     MDP,
     Array,
-    InputError,
     Rational,
     Regulariser,
     Softmax,
     evaluate,
     exact,
     from_rows,
-    load,
     solve,
     uniform,
 )
 from ....models.agents.feedback import feedback_mdp
 from ....models.arithmetic import like, zeros
-from ....models.policies import checked_policy, in_common_type
 from ....models.solvers import backup
 from ....models.storage import frozen
 from ..vectors import as_floats
@@ -31,9 +28,6 @@ from .generators import BEHAVIOUR_TILTS, ProbeGenerator, ProbeSpec
 from .scenarios import EPISODE, Scenario, refuse_large
 
 KINDS = ("update", "advantage", "value", "q")
-EXACT_STATES, EXACT_STEPS = 32, 100  # Up to this size, the user's MDP is audited in fractions from the start.
-# Up to this size it is done again in fractions if floats leave it unclear, which then takes seconds.
-REDO_STATES, REDO_STEPS, REDO_OUTCOMES = 128, 1000, 5000
 KEPT_PROBES = 2048  # Those of a few dozen audits, with the ones that their witnesses were shrunk through.
 
 T = TypeVar("T")
@@ -233,45 +227,3 @@ def draw_specs(scenario: Scenario, generator: ProbeGenerator) -> list[ProbeSpec]
     if generator.horizon:  # The deepest probe has a rollout of each length, and is refused before it is built.
         refuse_large(generator.horizon + 1, generator.horizon)
     return list(map(generator.bounded, scenario.probes(generator)))
-
-
-def _is_small(mdp: MDP, horizon: int | None) -> bool:
-    return mdp.n_states <= EXACT_STATES and (horizon or 0) <= EXACT_STEPS
-
-
-def _in_floats(mdp: MDP) -> MDP:
-    as_floats(mdp.outcomes.reward)  # Refuses a reward that is beyond them.
-    return mdp.to_float()
-
-
-def load_for_audit(source: Any, horizon: int | None, **options: Any) -> MDP:
-    """Exact if the audit may need it to be. `options` are those of `load`."""
-    if isinstance(source, MDP) and source.batch_shape:
-        raise InputError("an audit takes one MDP, not a batch")
-    mdp = load(source, exact=isinstance(source, MDP) and source.is_exact, **options)
-    redoable = mdp.n_states <= REDO_STATES and (horizon or 0) <= REDO_STEPS and len(mdp.outcomes.pair) <= REDO_OUTCOMES
-    return load(source, exact=True, **options) if redoable or _is_small(mdp, horizon) else _in_floats(mdp)
-
-
-def users_probe(
-    loaded: MDP, policy: Any, horizon: int | None, goal: Goal, behaviour: Any = None, reference: Any = None
-) -> tuple[Probe, Probe | None]:
-    """The probe, in fractions if that is quick. If not, also the same in fractions, where it could be done again."""
-    common = loaded
-    for each in policy, behaviour, reference:
-        common = in_common_type(common, each)
-    table = uniform(common) if policy is None else checked_policy(common, policy).copy()
-    others = [None if each is None else checked_policy(common, each).copy() for each in (behaviour, reference)]
-    if any(each is not None and each.ndim > 2 for each in (table, *others)):
-        raise InputError("an audit takes one policy, not a batch")
-    if not goal.is_target and not ((table > 0).sum(-1) > 1).any():
-        raise InputError("the policy never has a choice of action, so there is nothing to check")
-    if others[0] is not None and not np.array_equal(others[0] > 0, table > 0):
-        raise InputError("the behaviour policy must take the same actions as the policy, if with other probabilities")
-    if others[1] is not None and ((others[1] == 0) & (table > 0)).any():
-        raise InputError("the reference policy must be able to take every action that the policy takes")
-    features = policy.features.copy() if isinstance(policy, Softmax) and policy.features is not None else None
-    mdp = common if _is_small(loaded, horizon) else _in_floats(loaded)
-    probe = Probe(mdp, like(table, mdp.rewards), features, EPISODE, 1, horizon, goal, *others)
-    can_redo = loaded.is_exact and not mdp.is_exact
-    return probe, replace(probe, mdp=loaded, policy=checked_policy(loaded, table)) if can_redo else None
