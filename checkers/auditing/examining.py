@@ -26,7 +26,7 @@ from .measuring.rules import confirm, unless_refused
 from .measuring.sizes import MANY, BiasAt, bias_by_size, fades, order_matters
 from .options import Expectation
 from .probing.generators import MIDDLE, ProbeGenerator, ProbeSpec
-from .probing.probes import Goal, Probe, build_probe, draw_specs
+from .probing.probes import Critic, Goal, Probe, build_probe, draw_specs
 from .probing.rollouts import count_rollouts, enumerate_rollouts
 from .probing.sampling import ALWAYS_LISTED, evenly_spaced
 from .probing.scenarios import Scenario
@@ -133,26 +133,30 @@ class Examiner:
         return job
 
     def _with_discounts(self, references: Sequence[Reference]) -> list[Reference]:
+        """Each with its γ^t, and then without it if that is allowed."""
         may_drop = MissingDiscount.cause in self.allowed and self.goal.kind == "update"
         return [replace(each, discounted=x) for each in references for x in [True, False][: 1 + may_drop]]
 
-    def _critics(self, scenario: Scenario) -> list[str]:
+    def _critics(self, scenario: Scenario) -> list[Critic]:
         """Whose values the true critic may hold. The rule is given the one that suits it."""
         recursion = self.expected.estimator and self.expected.estimator.recursion
         if self.goal.kind == "q" and not self.goal.is_regularised:
-            return {QLearning(): ["optimal"], Retrace(): ["policy"]}.get(recursion, ["policy", "optimal"])  # type: ignore[arg-type]
+            if recursion == QLearning():
+                return ["optimal"]
+            return ["policy"] if recursion == Retrace() else ["policy", "optimal"]
         if scenario.is_off_policy and not self.goal.is_target:
-            return ["behaviour", "policy"][: 1 + bool(self.uses & {"values", "next_values", "q_values"})]
+            return ["behaviour", "policy"] if self.uses & {"values", "next_values", "q_values"} else ["behaviour"]
         return ["policy"]
 
     def _means(self, given: Probes, references: Sequence[Reference]) -> Measurements:
+        """Under the first critic that gives right means. If none does, the first, or for a target the nearest."""
         first, instrument, tried = given.probes[0], self.instrument, []
         if first.collector.is_resized and first.episodes > ALWAYS_LISTED:
             ordered = any(order_matters(instrument.subject, p, instrument.tolerance) for p in given.probes[:3])
             instrument = replace(instrument, effort=instrument.effort._replace(order_matters=ordered))
         references = [Reference("values")] if self.goal.is_target else self._with_discounts(references)
         for critic in self._critics(first.collector):
-            goal = replace(self.goal, critic=critic)  # type: ignore[arg-type]
+            goal = replace(self.goal, critic=critic)
             probes = [probe if probe.goal == goal else replace(probe, goal=goal) for probe in given.probes]
             tried.append(found := measure_means(instrument, probes, references, given.is_users))
             if found.has_right_means:
@@ -173,6 +177,7 @@ class Examiner:
         )
 
     def _treatment(self, given: Probes) -> Treatment | None:
+        """How the rule weighs a step by its ratio. A target, V-trace and Retrace are judged by their means alone."""
         if self.goal.is_target or self.expected.corrects_for_behaviour:
             return None
         scenario = given.probes[0].collector
@@ -201,6 +206,7 @@ class Examiner:
             self._unmatched += found.is_faulty
             return None
         self._matched += [(diagnosis.estimator, scenario)] * diagnosis.any_critic
+        # The probes' batches may fit in one micro-batch. Only a large batch tells its mean from a mean over all steps.
         divisor = diagnosis.estimator.find(LengthNormalisation)
         if divisor and divisor.over != "episode" and scenario.has_several_units and not scenario.is_resized:
             with unless_refused():
@@ -211,22 +217,17 @@ class Examiner:
         return diagnosis
 
     def _result(self, given: Probes, found: Measurements) -> ScenarioResult:
-        found, scenario = completed(found, repeats=not (self.is_default and self._done)), found.scenario
+        found = completed(found, repeats=not (self.is_default and self._done))
+        expected = self._expected(found.scenario)
         diagnosis = self._diagnose(given, found)
         if diagnosis and not found.reference.discounted and not diagnosis.estimator.find(MissingDiscount):
             found = found.beside(replace(found.reference, discounted=True))  # It keeps γ^t unasked.
-        verdict = judge(found, diagnosis, self.allowed, self._expected(scenario))
+        verdict = judge(found, diagnosis, self.allowed, expected)
         if given.is_users:
             verdict = replace(verdict, causes=tuple(c for c in verdict.causes if matters(c, diagnosis, found)))
-        is_news = not self.is_default or not any(
-            set(verdict.causes) <= set(each.causes) and GRADES.index(each.grade) >= GRADES.index(_grade(found, verdict))
-            for each in self._done
-        )
-        is_large = scenario.is_resized and found.probes[0].episodes > ALWAYS_LISTED
-        shrinks = is_news and not is_large and not (self.is_default and verdict.passes and scenario.spans_episodes)
-        witnesses = Witnesses(found, given.generator, given.specs if shrinks else None)
-        witness, found = witnesses.of(verdict, self._expected(scenario))
-        result = _finding(found, diagnosis, verdict, witness)
+        witnesses = Witnesses(found, given.generator, given.specs if self._is_worth_shrinking(found, verdict) else None)
+        witness, found = witnesses.of(verdict, expected)
+        result = _scenario_result(found, diagnosis, verdict, witness)
         if not given.is_users:
             by_size = self._by_size(found, result)
             trend = fades(by_size)
@@ -235,6 +236,14 @@ class Examiner:
         confirm(found.subject, found.true_critic[0])
         self._done.append(result)
         return result
+
+    def _is_worth_shrinking(self, found: Measurements, verdict: Judgement) -> bool:
+        """Not with large batches. A default audit also skips a batch that passes, and a fault that it has shown."""
+        scenario, rank = found.scenario, GRADES.index(verdict.grade(found))
+        if scenario.is_resized and found.probes[0].episodes > ALWAYS_LISTED:
+            return False
+        is_shown = any(set(verdict.causes) <= set(x.causes) and GRADES.index(x.grade) >= rank for x in self._done)
+        return not (self.is_default and (is_shown or (verdict.passes and scenario.spans_episodes)))
 
     def _can_fade(self, result: ScenarioResult) -> bool:
         """A fault that no batch affects, such as a detached KL term, may hide behind a larger one that fades."""
@@ -265,13 +274,7 @@ def _spread_evenly(choices: Array) -> Array:
     return choices[evenly_spaced(len(choices), WEIGHED)]
 
 
-def _grade(found: Measurements, verdict: Judgement) -> str:
-    if verdict.passes:
-        return found.grade.name if found.has_right_means else "exact"
-    return "biased" if verdict.has_sound_means or found.has_right_means else found.grade.name
-
-
-def _finding(
+def _scenario_result(
     found: Measurements, diagnosis: Diagnosis | None, verdict: Judgement, witness: ProbeResult | None
 ) -> ScenarioResult:
     grade, needs_exact_critic = found.grade, found.needs_exact_critic
@@ -287,7 +290,7 @@ def _finding(
     intervals = [mean.interval / max(mean.length, 1e-300) for mean in found.means]
     return ScenarioResult(
         scenario=found.probes[0].scenario,
-        grade=_grade(found, verdict),
+        grade=verdict.grade(found),
         causes=verdict.causes,
         example=probe_result(found, example),
         witness=witness,

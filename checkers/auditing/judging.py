@@ -23,7 +23,7 @@ from .measuring.means import Measurements
 from .measuring.rules import unless_refused
 
 CONTRACTED = 4  # The first probes, which include one with a loop, are tried for contraction if they are small.
-FEW_ROLLOUTS = 40
+FEW_ROLLOUTS = 40  # Of a probe that counts as small.
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,12 @@ class Judgement:
     is_as_expected: bool
     passes: bool
     contracts: bool | None
+
+    def grade(self, found: Measurements) -> str:
+        """The grade of the means, raised if all their bias is allowed, and lowered if something else fails the rule."""
+        if self.passes:
+            return found.grade.name if found.has_right_means else "exact"
+        return "biased" if self.has_sound_means or found.has_right_means else found.grade.name
 
 
 def _diagnosed(
@@ -83,6 +89,27 @@ def _misplaced(found: Measurements) -> set[str]:
     return set()
 
 
+def _invariances(
+    found: Measurements, diagnosis: Diagnosis | None, allowed: frozenset[str], is_diagnosis_allowed: bool
+) -> tuple[set[str], list[Invariance]]:
+    """The causes that the broken invariances show, and those invariances that nothing excuses."""
+    moving = [each for each in found.broken if each is not LATER_EPISODES]
+    if FILLER_REWARDS in moving and FILLER_REWARDS.cause not in allowed:
+        moving.remove(TERMINAL_VALUES)  # They reach the result through the filler step.
+    causes, broken = {each.cause for each in moving}, [each for each in moving if each.cause not in allowed]
+    if not found.leaks:
+        return causes, broken
+    estimator = diagnosis.estimator if diagnosis and diagnosis.any_critic else Estimator()
+    if estimator.feels_baselines or estimator.find(EpisodeLeak):
+        is_excused = is_diagnosis_allowed
+    elif LATER_EPISODES.moved(found.subject, found.broken[LATER_EPISODES], found.tolerance, forwards=True):
+        is_excused = False  # A statistic of the whole batch carries influence both ways. A leak carries it one way.
+    else:
+        causes.add(EpisodeLeak.cause)
+        is_excused = EpisodeLeak.cause in allowed
+    return causes, broken if is_excused else [LATER_EPISODES, *broken]
+
+
 def judge(
     found: Measurements, diagnosis: Diagnosis | None, allowed: frozenset[str], expected: Estimator | None
 ) -> Judgement:
@@ -90,28 +117,15 @@ def judge(
     is_right = found.has_right_means and not _is_rescaled_by_chance(found, diagnosis)
     has_sound_means = is_right or (bool(named) and all(named.values()))
 
-    # These are seen directly, and any that is not allowed fails the rule.
-    moving = [each for each in found.broken if each is not LATER_EPISODES]
-    if FILLER_REWARDS in moving and FILLER_REWARDS.cause not in allowed:
-        moving.remove(TERMINAL_VALUES)  # They reach the result through the filler step.
-    seen = {each.cause for each in moving} | _misplaced(found)
-    broken = [each for each in moving if each.cause not in allowed]
-    if found.leaks:
-        estimator = diagnosis.estimator if diagnosis and diagnosis.any_critic else Estimator()
-        if estimator.feels_baselines or estimator.find(EpisodeLeak):
-            is_excused = all(named.values())
-        elif LATER_EPISODES.moved(found.subject, found.broken[LATER_EPISODES], found.tolerance, forwards=True):
-            is_excused = False  # A statistic of the whole batch carries influence both ways. A leak carries it one way.
-        else:
-            seen.add(EpisodeLeak.cause)
-            is_excused = EpisodeLeak.cause in allowed
-        broken = broken if is_excused else [LATER_EPISODES, *broken]
+    # The causes that are seen directly, and not through an estimator. Any that is not allowed fails the rule.
+    seen, broken = _invariances(found, diagnosis, allowed, all(named.values()))
+    seen |= _misplaced(found)
     if ShiftedAdvantages.cause in seen:
         # To credit another episode looks like a negative multiple, and depends on their order as micro-batches do.
         named = {cause: x for cause, x in named.items() if cause not in (WrongSign.cause, MicroBatchMean.cause)}
         has_sound_means = False
-    shrinks = _contracts(found) if found.goal.is_target else None
-    if shrinks is False and (has_sound_means or not named):
+    is_contraction = _contracts(found) if found.goal.is_target else None
+    if is_contraction is False and (has_sound_means or not named):
         seen.add(NoContraction.cause)
 
     is_as_expected = True
@@ -130,5 +144,5 @@ def judge(
         broken=tuple(broken),
         is_as_expected=is_as_expected,
         passes=has_sound_means and is_as_expected and not broken and seen <= allowed,
-        contracts=shrinks,
+        contracts=is_contraction,
     )

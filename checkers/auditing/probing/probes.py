@@ -30,6 +30,7 @@ from .scenarios import EPISODE, Scenario, refuse_large
 KINDS = ("update", "advantage", "value", "q")
 KEPT_PROBES = 2048  # Those of a few dozen audits, with the ones that their witnesses were shrunk through.
 
+Critic = Literal["policy", "behaviour", "optimal"]  # Whose values the true critic holds.
 T = TypeVar("T")
 
 
@@ -41,7 +42,7 @@ class Goal:
     feedback: str = "reward"
     kl: float = 0
     entropy: float = 0
-    critic: Literal["policy", "behaviour", "optimal"] = "policy"  # Whose values the true critic holds.
+    critic: Critic = "policy"
 
     @property
     def is_target(self) -> bool:
