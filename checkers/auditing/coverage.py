@@ -23,6 +23,7 @@ from .probing.scenarios import BOOTSTRAPS, ENDINGS, GROUPS, Scenario
 
 TRIED = 9  # Rollouts of each scenario's first probe.
 UNREAD = 8  # A rule that leaves no more fields than this unread has copied the rollout, as `replace` and JAX do.
+# The fields whose use decides anything: which scenarios are run, or which estimators are tried.
 _TELLING = ENDINGS | {"values", "q_values", "advantages", "behaviour_log_probs", "reference_log_probs"}
 
 
@@ -107,12 +108,14 @@ def cover(
         uses = _fields_used(subject, [tryout for tryout in tryouts.values() if tryout.works])
 
     works_somewhere = any(tryout.works for tryout in tryouts.values())
+    # A rule that works on a group and not on one episode compares episodes, as a leave-one-out baseline does.
     compares = "episode" in tryouts and not tryouts["episode"].works and tryouts["group"].works
     needs_several = episodes is not None or (compares and bool(uses & (ENDINGS | {"advantages"})))
     if needs_several and "group" in held:
         held["off-policy"] = held["group"].off_policy()
 
     def is_fit(name: str) -> bool:
+        """Whether the rule is meant for such rollouts."""
         scenario = held[name]
         if needs_several and not scenario.has_several_units:  # A cut has several steps, but perhaps one episode.
             takes_any_number = episodes is None or (bool(uses & BOOTSTRAPS) and tryouts[name].works)
@@ -122,6 +125,7 @@ def cover(
         return not (works_somewhere and tryouts[name].is_declined)
 
     def is_told(name: str) -> bool:
+        """Whether the rule could tell them from one whole episode."""
         told_by = held[name].told_by
         return told_by is None or bool(told_by & uses) or name in ("off-policy", *["batch"] * needs_several)
 

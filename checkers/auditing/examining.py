@@ -8,7 +8,7 @@ from ...models import Array, InputError
 from ...models.files import parse_number
 from . import off_policy
 from .closed_forms import by_closed_form
-from .diagnosing.diagnosis import Search, as_micro_batches, matters
+from .diagnosing.diagnosis import EstimatorSearch, as_micro_batches, matters
 from .diagnosing.estimators import Estimator
 from .diagnosing.faults import beyond_missing_discount
 from .diagnosing.faults.batches import LengthNormalisation, StdNormalisation
@@ -195,7 +195,7 @@ class Examiner:
         expected = self._expected(scenario)
         if not (found.is_faulty or expected or found.needs_exact_critic):
             return None
-        search = Search(found, given.generator, self.uses, self.allowed, expected, tuple(self._matched))
+        search = EstimatorSearch(found, given.generator, self.uses, self.allowed, expected, tuple(self._matched))
         diagnosis = None
         with unless_refused():
             if given.is_users:

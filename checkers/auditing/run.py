@@ -126,7 +126,7 @@ def audit(
 
 
 def _reconciled(findings: Sequence[ScenarioResult], is_default: bool) -> tuple[ScenarioResult, ...]:
-    """What the scenarios with several episodes show puts the others in their light."""
+    """Each scenario, corrected by what batches showed: which mean is subtracted, and whether a bias fades."""
     of_batches = {c for f in findings if f.example.probe.collector.spans_episodes for c in (*f.causes, *f.accepted)}
     trends = [each for each in findings if each.by_size][-1 if is_default else 0 :]  # The last is the most telling.
     fading = {c for each in trends for c in each.causes} if trends and all(each.fades for each in trends) else set()

@@ -144,7 +144,7 @@ def change_words(leak: Leak) -> str:
 
 
 def trends(result: Audit) -> list[str]:
-    """Those of the scenarios that add nothing else."""
+    """How the bias changes with the size of the batch, in the scenarios that get no account of their own."""
     others = [each for each in result.findings if each.by_size and each not in result.telling]
     return [f"Scenario {each.scenario}: {trend_sentence(each)}" for each in others]
 

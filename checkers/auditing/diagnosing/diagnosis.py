@@ -22,7 +22,7 @@ from . import faults
 from .estimators import Estimator, Fault
 from .faults.batches import LengthNormalisation, MicroBatchMean
 from .faults.returns import DoubleDiscount, ForwardRecursion, MissingDiscount, ShortWindow
-from .matching import Diagnosis, Evidence
+from .matching import Diagnosis, Matcher
 from .recursions import GAE, Given, NStep, QLearning, Retrace, VTrace
 from .screening import fits, run_on_screen
 from .timeline import Timeline
@@ -34,7 +34,7 @@ WINDOWS = (2, 3, 4, 5, 6, 8, 10)  # The n of an n-step return that nobody has na
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class EstimatorSearch:
     """For the estimator behind `found`, which is of generated probes. It must match the `others` too."""
 
     found: Measurements
@@ -55,7 +55,7 @@ class Search:
 
     def diagnose(self, thorough: bool = True) -> Diagnosis | None:
         """Unless `thorough`, it tries only what is quick."""
-        every = self._evidence([*self._true, *self._wrong])
+        every = self._matcher([*self._true_critic, *self._wrong_critic])
         if match := every.first_match(self._as_before()):
             return match
         stages: list[Callable[[], Iterable[Estimator]]] = [lambda: self._with_weights(self._bases)]
@@ -68,11 +68,11 @@ class Search:
         return self._under_the_true_critic() if self.found.is_faulty and not self.scenario.is_off_policy else None
 
     @cached_property
-    def _true(self) -> list[Updates]:
+    def _true_critic(self) -> list[Updates]:
         return [updates for each in (self.found, *self.others) for updates in each.true_critic]
 
     @cached_property
-    def _wrong(self) -> list[Updates]:
+    def _wrong_critic(self) -> list[Updates]:
         wrong = [updates for each in (self.found, *self.others) for updates in each.wrong_critic]
         if self.goal.kind == "advantage" and self.expected:  # A baseline shows once each step and action is read apart.
             for r in (each.rollouts for each in wrong[:2]):
@@ -81,14 +81,14 @@ class Search:
                 wrong.append(run_rule(self.found.subject, r.with_scores(table, blocks)))
         return wrong
 
-    def _evidence(self, measured: Sequence[Updates]) -> Evidence:
+    def _matcher(self, measured: Sequence[Updates]) -> Matcher:
         """An estimator must account for nearly all of a bias, however slight that is."""
         found, threshold = self.found, self.found.tolerance
         if not found.has_right_means and not faults.beyond_missing_discount(self.allowed):
             bias = max(min(m.gap(), m.gap(1 / m.probe.episodes)) / (m.size or np.inf) for m in found.means)
             threshold = min(bias / 100 or 1, threshold)
         is_to_scale = self.goal.is_target or (self.goal.kind == "advantage" and self.expected is not None)
-        return Evidence(measured, self.scenario, threshold, is_to_scale)
+        return Matcher(measured, self.scenario, threshold, is_to_scale)
 
     @cached_property
     def _bases(self) -> list[Estimator]:
@@ -111,6 +111,7 @@ class Search:
         return sorted(faults.variants(estimator, self.scenario, self.goal), key=self._rank)
 
     def _with_weights(self, estimators: Iterable[Estimator], *more: Fault) -> list[Estimator]:
+        """Each as it is and, for an update, with a missing γ^t or one of `more` in its weight."""
         weights = [(), *((fault,) for fault in (MissingDiscount(), *more) if self.goal.kind == "update")]
         return [each.having(*weight) for each in estimators for weight in weights]
 
@@ -129,6 +130,7 @@ class Search:
         return sorted(chain.from_iterable(every), key=self._rank)
 
     def _screened(self) -> Iterator[Estimator]:
+        """Those that come near the rule on a screen, with their discounts and λ fitted."""
         # Where a fault lies within each episode, the screen of one episode shows it in more detail.
         narrower = self.found.probes[0].episodes > 1 and self.found.is_faulty and not self.scenario.has_fixed_length
         scenarios = [self.scenario, *[EPISODE] * (narrower and not self.scenario.is_off_policy)]
@@ -170,25 +172,25 @@ class Search:
         """
         simple = [each for each in self._candidates(self.scenario, False) if not each.feels_baselines]
         plain = [v for each in self._with_weights(simple, DoubleDiscount()) for v in self._variants(each)]
-        if match := self._evidence(self._true).first_match(plain):
+        if match := self._matcher(self._true_critic).first_match(plain):
             return match._replace(any_critic=False)
         if self.scenario.has_fixed_length or self.goal.is_target:
             return None
-        sums = [Updates(u.rollouts, u.each * u.rollouts.lengths[:, None]) for u in self._true]
-        if match := self._evidence(sums).first_match(plain):
+        sums = [Updates(u.rollouts, u.each * u.rollouts.lengths[:, None]) for u in self._true_critic]
+        if match := self._matcher(sums).first_match(plain):
             return match._replace(estimator=match.estimator.having(LengthNormalisation("rollout")), any_critic=False)
         return None
 
 
 def _carried(estimator: Estimator, old: Scenario, new: Scenario) -> Iterator[Estimator]:
     """What an estimator of one scenario may be in another. Its faults at a boundary are left behind."""
-    kept = [fault for fault in estimator.faults if getattr(fault, "slot", "") not in BOUNDARIES]
+    kept = [fault for fault in estimator.faults if fault.slot not in BOUNDARIES]
     if old.spans_episodes and not new.spans_episodes:
         kept = [fault for fault in kept if fault.is_general]
     readings = [kept, [fault.over_the_batch() for fault in kept]] if new.spans_episodes > old.spans_episodes else [kept]
     for each in readings:
         divisors = faults.choices("divisor", new, Goal())  # One that is constant here is no fault here.
-        is_possible = [getattr(fault, "slot", "") != "divisor" or (fault,) in divisors for fault in each]
+        is_possible = [fault.slot != "divisor" or (fault,) in divisors for fault in each]
         yield replace(estimator, faults=tuple(compress(each, is_possible)))
 
 

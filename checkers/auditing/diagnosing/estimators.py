@@ -27,6 +27,7 @@ class Fault:
 
     cause: ClassVar[str]
     sentence: ClassVar[str]
+    slot: ClassVar[str] = ""  # The part of the estimator that it changes. A search tries one fault at a time in each.
     feels_baselines: ClassVar[bool] = False  # Whether a baseline moves the mean of an estimator with this fault.
     is_general: ClassVar[bool] = False  # Whether it looks the same in every scenario.
 

@@ -29,8 +29,8 @@ class Diagnosis(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """A rule's updates on some probes of one scenario."""
+class Matcher:
+    """Sets estimators beside a rule's updates on some probes of one scenario."""
 
     measured: Sequence[Updates]
     scenario: Scenario

@@ -19,7 +19,7 @@ from ..probing.rollouts import Rollouts
 from ..probing.scenarios import GROUPS
 from ..vectors import norm
 
-LARGEST_HALF = 65504  # In float16.
+LARGEST_HALF = 65504  # The largest number in float16.
 _LISTED = ("states", "actions", "rewards", "next_states", "terminated", "truncated", "episode", "t", "log_probs")
 
 

@@ -16,8 +16,8 @@ from .rules import Subject, run_rule, unless_refused
 
 SIZES = {2: 150, 4: 150, 16: 100, 64: 40, 256: 30}  # Each with its calls of the rule. A larger batch varies less.
 MANY = 96  # More episodes than any usual micro-batch holds.
-SHUFFLES = 4
-USUAL_GROUP = 4
+SHUFFLES = 4  # The batches that are shuffled, to see whether their order matters.
+USUAL_GROUP = 4  # The episodes of each prompt, where a batch grows by more prompts.
 SLIGHT = 0.1  # In degrees. Sampling would hide such a bias at the larger sizes.
 FADED = 8  # A bias of order 1/n falls over a hundredfold across the sizes, and one that stays hardly at all.
 

@@ -26,7 +26,7 @@ class Rollout:
     behaviour_log_probs: Array  # log μ(a | s), of the policy that acted.
     reference_log_probs: Array  # log π_ref(a | s)
     values: Array
-    next_values: Array  # 0 where the episode terminated.
+    next_values: Array  # Mask it where the episode terminated: it is not always 0 there.
     advantages: Array  # The true ones of the policy that acted, for the raw rewards.
     # These have a further axis, of actions.
     all_log_probs: Array

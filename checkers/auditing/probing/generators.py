@@ -15,8 +15,8 @@ from ....models import Rational, Row
 
 END = "end"
 HALF, MIDDLE, FAR = Rational(1, 2), Rational(3, 4), Rational(31, 32)  # The discounts.
-SCALES = [Rational(2) ** power for power in (-10, 4, 8, 14, 24)]
-PARAMETERS = 5
+SCALES = [Rational(2) ** power for power in (-10, 4, 8, 14, 24)]  # Of the rewards.
+PARAMETERS = 5  # The length of θ, which every state shares.
 # μ and π_ref are π times these, renormalised. The primes put π/μ inside and outside any usual clip, never on its edge,
 # and between 37/97 and 97/37, short of the 3 at which a dual clip begins.
 BEHAVIOUR_TILTS, REFERENCE_TILTS = (37, 97, 53, 59, 71, 41, 61, 89, 67, 43), (1, 3, 5, 2, 4)
@@ -58,7 +58,10 @@ class ProbeSpec:
 
 @dataclass(frozen=True)
 class ProbeGenerator:
-    """Draws the probes of one scenario. `gamma`, `horizon` and `max_reward` are the user's, if any."""
+    """Draws the probes of one scenario. `gamma`, `horizon` and `max_reward` are the user's, if any.
+
+    In each shape of MDP, `depth` is the length of the longest episode, and `steps` is where a rollout stops early.
+    """
 
     rng: np.random.Generator
     stops_early: bool  # As the scenario does.

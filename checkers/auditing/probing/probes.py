@@ -63,7 +63,7 @@ class Probe:
     mdp: MDP
     policy: Array
     features: Array | None  # [S, A, D], or None for one parameter to each state and action.
-    collector: Scenario = EPISODE
+    collector: Scenario = EPISODE  # The scenario. `scenario` is its name.
     episodes: int = 1  # The units in a rollout, over all its prompts.
     horizon: int | None = None  # The time limit, the length of a cut, or else the step at which every episode ends.
     goal: Goal = Goal()
@@ -102,7 +102,7 @@ class Probe:
 
     @cached_property
     def anchor(self) -> Array:
-        """π_ref"""
+        """π_ref, to which a KL term holds the policy."""
         if self.reference_policy is not None:
             return like(self.reference_policy, self.policy)
         return self._tilted((1, 3)) if np.array_equal(self.policy, even := uniform(self.mdp)) else even

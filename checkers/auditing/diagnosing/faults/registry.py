@@ -12,7 +12,6 @@ KNOWN: list[type["KnownFault"]] = []
 class KnownFault(Fault):
     """Its fields are the forms that it takes in real code. One with no slot is found by some other means."""
 
-    slot: ClassVar[str] = ""  # An estimator has at most one fault in each slot.
     is_common: ClassVar[bool] = False  # Then it is tried before the others in its slot.
     is_often_chosen: ClassVar[bool] = False  # Then a failure says how to allow it.
     kinds: ClassVar[tuple[str, ...]] = ("update", "advantage", "value", "q")  # Of rule that can have it.

@@ -105,17 +105,14 @@ class EpisodeLeak(KnownFault):
     trace: bool = False  # The next episode's TD errors are carried back.
     values: bool = False  # The last step bootstraps from the next episode's first value.
     totals: bool = False  # Later episodes' rewards are added, each discounted from the start of its own episode.
-    at_time_limits: bool = (
-        False  # It is masked by `terminated` alone, and so leaks only where an episode was truncated.
-    )
+    at_time_limits: bool = False  # It is masked by `terminated` alone, so it leaks only after a truncated episode.
 
     @classmethod
     def forms(cls, scenario: Scenario, goal: Goal) -> list[Self]:
         masks = [True, False] if scenario.truncates else [False]
         parts = (True, True), (True, False), (False, True)
-        return [cls(trace, values, at_time_limits=each) for each in masks for trace, values in parts] + [
-            cls(totals=True)
-        ]
+        leaks = [cls(trace, values, at_time_limits=each) for each in masks for trace, values in parts]
+        return [*leaks, cls(totals=True)]
 
     def transitions(self, x: Transitions, line: Timeline) -> Transitions:
         leaks = line.has_next & ~(line.steps.terminated & self.at_time_limits)
