@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from ..checkers import Claim, Verdict, Witness
-from ..checkers.claims import Case
+from ..checkers import Verdict, Witness
 from ..checkers.ledger import Finding, Origin
 from ..checkers.searching.wording import only_where_episodes_end
 from ..checkers.targets import find_entry
 from . import notations
 from .findings_theorems import ORIGINS, UNCHECKED, by_origin, tallies, wholes
-from .mdp_text import heading, mdp_table
 from .output import printable, say, table
-from .witness_text import by_pair, print_witness, value_text
+from .witness_text import case_title, print_inputs, print_witness
 
 if TYPE_CHECKING:
     from ..proofs.kernel import Statement
@@ -92,15 +90,6 @@ def _explain(finding: Finding, seed: int) -> None:
     if finding.witness:
         _print_case(finding, finding.witness)
         say(f"Save this case with: mdpcheck show {shlex.quote(entry.id)} --seed {seed} --out witness.json")
-
-
-def print_inputs(claim: Claim, case: Case) -> None:
-    columns = by_pair(claim, case.inputs)
-    say(f"\n{heading(case.mdp)}")
-    say(mdp_table(case.mdp, columns))
-    for name, x in case.inputs.items():
-        if name not in columns:
-            say(f"{name} = {value_text(x)}")
 
 
 def _print_case(finding: Finding, witness: Witness) -> None:
@@ -211,7 +200,6 @@ def print_finding(finding: Finding) -> None:
         say("\nThe bound is attained", style="bold")
         print_witness(finding.attained)
     if finding.witness:
-        opposite = finding.entry.expected == Verdict.WITNESSED
-        say("\nThe example, which breaks the opposite claim" if opposite else "\nThe counterexample", style="bold")
+        say(f"\n{case_title(finding.witness, finding.entry.expected == Verdict.WITNESSED)}", style="bold")
         _print_case(finding, finding.witness)
     print_theorems([finding])

@@ -8,8 +8,8 @@ from typing import Any
 from ..checkers.searching.wording import on_defaults
 from ..checkers.tightening import Ratio, Tightening
 from ..models import MDP, mdp_to_json
-from .findings_text import print_inputs
 from .output import counted, say, table
+from .witness_text import print_inputs
 
 
 def _formula(result: Tightening) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..checkers import Claim, Witness
+from ..checkers.claims import Case
 from ..checkers.claims.axes import axes_of
 from ..models import MDP, Ball, Rational
 from .digits import digits_for
@@ -41,9 +42,10 @@ class Shown(NamedTuple):
     columns: dict[str, Any]  # Those, and such working.
     lines: list[str]  # All the rest.
     sides: str
+    caveat: str  # How the sides were compared, unless that was in fractions.
 
 
-def by_pair(claim: Claim, inputs: Mapping[str, Any]) -> dict[str, Any]:
+def _by_pair(claim: Claim, inputs: Mapping[str, Any]) -> dict[str, Any]:
     """The inputs that have an entry for each state and action."""
     return {name: x for name, x in inputs.items() if isinstance(x, MDP) or claim.domain.inputs[name].space.axes == "sa"}
 
@@ -53,7 +55,7 @@ def shown(witness: Witness) -> Shown:
     symbols = (GREEK if witness.claim.has_id else {}) | dict(witness.written.symbols)
     # A theorem's equations may have moved an input from the value that was drawn.
     drawn = {name: x for name, x in witness.inputs.items() if not (witness.claim.theorem and name in witness.working)}
-    paired = by_pair(witness.claim, drawn)
+    paired = _by_pair(witness.claim, drawn)
     inputs = {symbols.get(name, name): x for name, x in paired.items()}
     rest = {symbols.get(name, name): x for name, x in drawn.items() if name not in paired} | dict(witness.working)
     tables = {
@@ -63,7 +65,7 @@ def shown(witness: Witness) -> Shown:
     }
     in_the_sentence = () if witness.index else [x for x in witness.written[:2] if x not in drawn]
     lines = [f"{name} = {value_text(x)}" for name, x in rest.items() if name not in (*tables, *in_the_sentence)]
-    return Shown(inputs, inputs | tables, lines, _sides_text(witness, axes.sides))
+    return Shown(inputs, inputs | tables, lines, _sides_text(witness, axes.sides), _caveat(witness))
 
 
 def _entry_text(witness: Witness, axes: str) -> str:
@@ -111,7 +113,21 @@ def _sides_text(witness: Witness, axes: str) -> str:
     return f"{here} {first} {found} {second}."
 
 
-def inexact_text(witness: Witness) -> str:
+def case_title(witness: Witness, opposite: bool) -> str:
+    """`opposite` says that it was sought as an example of something that can happen."""
+    if not witness.breaks:
+        return "The stored case"
+    if opposite:
+        return "The example, which breaks the opposite claim"
+    return "The case that fails in floats" if witness.inexact else "The counterexample"
+
+
+def _caveat(witness: Witness) -> str:
+    if not witness.inexact:
+        is_apart = witness.is_enclosed and witness.breaks
+        return "The sides were enclosed in ball arithmetic, and the enclosures are apart." if is_apart else ""
+    if not witness.breaks:
+        return f"This case cannot be judged exactly ({witness.inexact}). {witness.advice}"
     margin = "It does so" if witness.is_truth_value else f"The margin is {abs(witness.lhs - witness.rhs):.3g},"
     return (
         f"{margin} in floats. The claim cannot run exactly ({witness.inexact}), so this is not a refutation. "
@@ -128,12 +144,20 @@ def print_witness(witness: Witness) -> None:
     for line in case.lines:
         say(line)
     say(case.sides, style="bold")
-    if witness.inexact and witness.breaks:
-        say(inexact_text(witness))
-    elif witness.inexact:
-        say(f"This case cannot be judged exactly ({witness.inexact}). {witness.advice}")
-    elif witness.is_enclosed and witness.breaks:
-        say("The sides were enclosed in ball arithmetic, and the enclosures are apart.")
+    if case.caveat:
+        say(case.caveat)
+
+
+def print_inputs(claim: Claim, case: Case) -> None:
+    """A case that has no sides to show."""
+    columns = _by_pair(claim, case.inputs)
+    say("")
+    if claim.has_mdp:
+        say(heading(case.mdp))
+        say(mdp_table(case.mdp, columns))
+    for name, x in case.inputs.items():
+        if name not in columns:
+            say(f"{name} = {value_text(x)}")
 
 
 def scope_text(claim: Claim) -> str:

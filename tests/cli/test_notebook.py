@@ -1,6 +1,7 @@
 """What Jupyter gets from `_repr_html_`."""
 
 import html
+import math
 import re
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import sys
 import numpy as np
 
 from mdpcheck.checkers import at_most, audit, claim, search, verify
+from mdpcheck.cli.findings_text import print_finding
 from mdpcheck.models import MDP, evaluate, figure2, from_rows, solve
 
 
@@ -69,6 +71,20 @@ def test_a_search_and_its_witness():
         assert sides in shown(each)[0]
         assert shown(each)[1] == 1
     assert "This is not a proof" in shown(search(rewards_are_small, cases=50))[0]
+
+
+@claim(states=1)
+def fails_in_floats(mdp):
+    return at_most(math.erf(mdp.gamma), 0)
+
+
+def test_a_failure_in_floats_is_nowhere_called_a_counterexample(capsys):
+    (finding,) = verify(fails_in_floats)
+    print_finding(finding)
+    for words in capsys.readouterr().out, shown(finding)[0], shown(search(fails_in_floats))[0]:
+        assert "The case that fails in floats" in words
+        assert "so this is not a refutation" in words
+        assert "The counterexample" not in words
 
 
 def test_findings():
