@@ -10,7 +10,7 @@ from ..checkers.auditing.diagnosing.faults import beyond_missing_discount
 from ..checkers.auditing.vectors import decimal, direction, disagreement, in_units, largest_entry, norm
 from ..checkers.auditing.wording import SHOWN
 from ..models import Array
-from .mdp_text import heading, mdp_rows
+from .mdp_text import mdp_rows, short_heading
 from .output import number, say, table
 
 LONGEST = 24  # A longer fraction is shown as a decimal.
@@ -174,7 +174,7 @@ def _short(x: Any, digits: int) -> str:
 def setting_text(shown: ProbeResult) -> str:
     probe = shown.probe
     kind = probe.collector.horizon_words
-    parts = [heading(probe.mdp)] if np.count_nonzero(probe.mdp.start) <= 8 else [f"γ = {number(probe.mdp.gamma)}"]
+    parts = [short_heading(probe.mdp)]
     parts += [f"{probe.episodes} {probe.collector.unit_words}"] * (probe.episodes > 1)
     parts += [f"{kind} {probe.horizon}"] * bool(probe.horizon)
     limit = probe.collector.time_limit(probe.horizon)

@@ -15,6 +15,7 @@ from typing import Any
 from ..models.errors import InputError
 from ..models.files import read_json
 
+PICTURES = (".png", ".svg", ".pdf")
 _SOURCES = {".py": "a Python"} | dict.fromkeys((".csv", ".tsv", ".npz", ".mat"), "an MDP")
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..checkers import Verdict
 from ..checkers.ledger import Entry, Finding, Headline, MainResult, Origin
 from ..checkers.targets import find_entry
+from .output import counted
 
 ORIGINS = {Origin.PAPER: "The papers' own claims", Origin.OURS: "Our repairs and variants", Origin.USER: "Your claims"}
 UNCHECKED = "A verdict in brackets is the one that is expected: that part was not checked on this run."
@@ -26,7 +27,7 @@ def tallies(findings: Sequence[Finding]) -> list[str]:
     """A sentence for each origin. No count mixes a paper's claims with ours."""
     lines = []
     for origin, group in by_origin(findings).items():
-        whose = ORIGINS[origin] if origin != Origin.USER else f"{len(group)} claim{'s' * (len(group) > 1)}"
+        whose = ORIGINS[origin] if origin != Origin.USER else counted(len(group), "claim")
         lines.append(f"{whose}: {', '.join(f'{count} {verdict}' for verdict, count in counts(group).items())}.")
     return lines
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 from rich.table import Table
 
 from ..models import MDP, Array
 from .digits import digits_for
 from .output import number, table
+
+LISTED_STARTS = 8
 
 
 def digits_of(mdp: MDP) -> int:
@@ -14,13 +17,19 @@ def digits_of(mdp: MDP) -> int:
     return digits_for(mdp.rewards, mdp.outcomes.reward, mdp.outcomes.probability)
 
 
-def start_text(mdp: MDP) -> str:
+def _start_text(mdp: MDP) -> str:
     chances, digits = {state: chance for state, chance in zip(mdp.states, mdp.start) if chance}, digits_for(mdp.start)
     return ", ".join(f"{state}: {number(p, digits)}" if len(chances) > 1 else state for state, p in chances.items())
 
 
-def heading(mdp: MDP) -> str:
-    return f"γ = {number(mdp.gamma, digits_for(mdp.gamma, least=6))}, start {start_text(mdp)}"
+def heading(mdp: MDP, start: str = "") -> str:
+    return f"γ = {number(mdp.gamma, digits_for(mdp.gamma, least=6))}, start {start or _start_text(mdp)}"
+
+
+def short_heading(mdp: MDP) -> str:
+    """For an MDP of any size. It only counts the states that can be the first, if they are many."""
+    starts = np.count_nonzero(mdp.start)
+    return heading(mdp, f"in one of {starts:,} states" if starts > LISTED_STARTS else "")
 
 
 def successors_text(mdp: MDP, pair: int, digits: int) -> str:

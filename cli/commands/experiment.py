@@ -10,8 +10,6 @@ from typer import Argument, Context, Option
 from ..options import Json, Seed
 from ..output import emit_json, progress, say, table
 
-PICTURES = (".png", ".svg", ".pdf")
-
 
 def _setting(words: str, *flag: str) -> Any:
     return Option(*flag, help=words, show_default=False)
@@ -53,7 +51,7 @@ def experiment(
     """Run an experiment, say what it shows, and write its picture and data."""
     from ...checkers.experiments import find_experiment
     from ...models.files.writing import plain, write_atomically
-    from ..destinations import check_experiment_data, check_file
+    from ..destinations import PICTURES, check_experiment_data, check_file
 
     chosen = find_experiment(name)
     out = out or Path(f"{name}.png")

@@ -21,11 +21,11 @@ def tighten(
     """
     from ... import checkers
     from ...models.files.writing import write_atomically
-    from ..destinations import check_file
+    from ..destinations import PICTURES, check_file
     from ..tightening_text import print_tightening, ratio_plot, tightening_to_json
 
     if plot:
-        check_file(plot, "--plot", (".png", ".svg", ".pdf"))
+        check_file(plot, "--plot", PICTURES)
     with redirect_stdout(sys.stderr):  # What a user's code prints is no part of the result.
         result = checkers.tighten(claim, seed=seed)
     if plot:

@@ -5,7 +5,6 @@ from typing import Any
 
 from ...checkers import Witness
 from ...checkers.ledger import Finding
-from ...models import MDP
 from ..findings_text import conclusions, heading_text, paragraphs
 from ..mdp_text import heading, mdp_rows
 from ..notations import Latex
@@ -59,7 +58,7 @@ def _case(title: str, witness: Witness) -> Iterator[str]:
     case, spell = shown(witness), text if witness.claim.is_users_function else with_scripts
     yield "\n" + _paragraphs([text(f"{title} has {heading(witness.mdp)}." if witness.claim.has_mdp else f"{title}:")])
     if witness.claim.has_mdp:
-        if drawing := diagram(witness.mdp, {name: x for name, x in case.inputs.items() if not isinstance(x, MDP)}):
+        if drawing := diagram(witness.mdp, case.inputs):
             yield fitted(tikz(drawing))
         header, *rows = mdp_rows(witness.mdp, case.columns)
         yield from _tables(header, rows, spell)

@@ -57,14 +57,14 @@ class Diagram(NamedTuple):
     states: int  # How many are drawn with their actions.
 
 
-def diagram(mdp: MDP, columns: Mapping[str, Array], marked: Array | None = None) -> Diagram | None:
-    """`columns` [S, A] label the actions, and `marked` ones stand out. None if one state has too many arrows."""
-    order = _drawn_states(mdp)
+def diagram(mdp: MDP, columns: Mapping[str, Array | MDP], marked: Array | None = None) -> Diagram | None:
+    """None if one state has too many arrows. Arrays [S, A] in `columns` label the actions. `marked` ones stand out."""
+    order, labels = _drawn_states(mdp), {name: x for name, x in columns.items() if not isinstance(x, MDP)}
     if not order:
         return None
     drawings = []
     for depths in dict.fromkeys(_depths(mdp, order, choose) for choose in (max, min)):
-        graph = _graph(mdp, dict(zip(order, depths)), columns, marked)
+        graph = _graph(mdp, dict(zip(order, depths)), labels, marked)
         drawings.append(Diagram(graph, arrange([node.box for node in graph.nodes], graph.links), len(order)))
     return min(drawings, key=lambda drawing: drawing.layout.crossings)
 

@@ -15,7 +15,7 @@ from markupsafe import Markup
 from ...checkers import Audit, Finding
 from ...checkers.ledger import Kind, Searched
 from ...checkers.searching.wording import outcome, remarks
-from ...models import MDP, Array, Solution
+from ...models import MDP, Solution
 from .. import audit_text, findings_text, findings_theorems, mdp_text, witness_text
 from ..digits import digits_for
 from ..output import counted, decimal, number, printable
@@ -58,10 +58,6 @@ def _first_solution(solution: Solution) -> Solution:
     """Of a batch."""
     first = (0,) * len(solution.mdp.batch_shape)
     return solution[first] if first else solution
-
-
-def _arrays(columns: Mapping[str, Array | MDP]) -> dict[str, Array]:
-    return {name: x for name, x in columns.items() if not isinstance(x, MDP)}
 
 
 def _grouped(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
@@ -113,7 +109,6 @@ def _environment() -> Environment:
     environment.tests.update(searched=lambda evidence: isinstance(evidence, Searched))
     environment.filters.update(
         anchor=_anchor,
-        arrays=_arrays,
         decimal=decimal,
         first_solution=_first_solution,
         formula_lines=typesetting.formula_lines,
