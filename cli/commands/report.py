@@ -135,7 +135,7 @@ def _findings(targets: list[str], seed: int) -> tuple["Finding", ...]:
 
     repairs = [entry.repair for entry in find_entries(targets) if entry.repair] if targets else []
     with progress("verifying") as advance:
-        findings = verify([*targets, *repairs], seed, progress=advance)
+        findings = verify([*targets, *repairs], seed, jobs=0, progress=advance)
     return tuple({finding.entry.id: finding for finding in findings}.values())  # FILE.py and FILE.py:NAME overlap.
 
 
