@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import signal
@@ -17,6 +18,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Theorems and probes stay cached from test to test. Python's usual full collections walk them for a twelfth of the run.
+gc.set_threshold(2000, 10, 100)
 
 
 class Run(NamedTuple):
