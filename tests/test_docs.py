@@ -64,5 +64,6 @@ def test_links_lead_somewhere(page):
 
 def test_docstring_examples():
     names = [found.name for layer in LAYERS for found in pkgutil.walk_packages(layer.__path__, f"{layer.__name__}.")]
-    results = [doctest.testmod(import_module(name)) for name in names if not name.endswith("__main__")]
+    modules = [import_module(name) for name in names if not name.endswith("__main__")]
+    results = [doctest.testmod(module) for module in modules if b">>>" in Path(module.__file__).read_bytes()]
     assert sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)

@@ -136,7 +136,7 @@ def ppo(r, stops=lambda r: r.terminated | r.truncated, lam=0.95):
         a[i] += F(r.gamma * lam if lam else 0.95) * a[i + 1] * going_on[i]
     a = (a - a.mean()) / (a.std(ddof=1) + F(1e-8)) if a.size > 1 else a
     ratio = np.exp(F(r.log_probs) - F(r.behaviour_log_probs))
-    return np.tensordot(ratio * a * (ratio * a <= ratio.clip(0.8, 1.2) * a), F(r.scores), a.ndim) / a.size
+    return (ratio * a * (ratio * a <= ratio.clip(0.8, 1.2) * a)).ravel() @ F(r.scores).reshape(a.size, -1) / a.size
 
 
 PPO = {"allow": ["missing-discount", *GRPO[1:], "token-mean"], "expect": ["gae=0.95", "clipped=0.2"]}

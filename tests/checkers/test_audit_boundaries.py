@@ -32,7 +32,7 @@ def gae(r, stops=either, ends=lambda r: r.terminated, lam=0.9):
 
 
 def update(r, advantages):
-    return np.tensordot(F(r.gamma**r.t) * advantages, F(r.scores), advantages.ndim)
+    return (F(r.gamma**r.t) * advantages).ravel() @ F(r.scores).reshape(advantages.size, -1)
 
 
 def rule_of(advantages, **options):
@@ -168,8 +168,8 @@ def test_an_unnamed_fault_is_not_to_be_allowed():
 
 def by_next_row(r, stops=either):
     """As most vectorised code does, it takes the next value from the next row. That is right with filler steps."""
-    following = np.concatenate([r.values[1:], r.next_values[-1:]])
-    return gae(replace(r, next_values=following), stops)
+    r.next_values[:-1] = r.values[1:]
+    return gae(r, stops)
 
 
 @pytest.mark.parametrize(
@@ -191,8 +191,9 @@ def test_several_environments(autoreset, advantages, causes, kind):
 def test_a_recursion_that_runs_across_environments_fails():
     @vectorised
     def flattened(r):
-        flat = replace(r, **{name: x.T.ravel() for name, x in vars(r).items() if np.ndim(x) == 2})
-        return gae(flat).reshape(r.t.T.shape).T
+        for name in ("rewards", "values", "next_values", "terminated", "truncated"):
+            setattr(r, name, getattr(r, name).T.ravel())
+        return gae(r).reshape(r.t.T.shape).T
 
     assert audit(flattened, kind="advantage").causes == ("episode-leak",)
 
@@ -202,7 +203,7 @@ def test_a_filler_step_is_as_gymnasium_makes_it():
 
     @vectorised(autoreset="next-step")
     def rule(r):
-        seen.append(replace(r))
+        seen.append(r)
         return gae(r) * r.mask
 
     audit(rule, kind="advantage", horizon=4)

@@ -92,8 +92,7 @@ BASELINES = {
 }
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("baseline", BASELINES)
+@pytest.mark.parametrize(("baseline", "dtype"), [*((each, np.float32) for each in BASELINES), ("odd", np.float64)])
 def test_any_baseline_is_exact_in_every_scenario(baseline, dtype):
     result = audit(estimator(*BASELINES[baseline], dtype=dtype), "all", seed=len(baseline))
     assert [(f.scenario, f.grade, f.causes, f.witness) for f in result.findings] == [

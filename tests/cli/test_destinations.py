@@ -90,7 +90,7 @@ def test_an_experiment_replaces_only_its_own_files(mdpcheck):
     refused(mdpcheck, "experiment figure2 --quick -o linked.png")
     os.rename("m", "maze-data.json")
     refused(mdpcheck, "experiment figure2 --quick -o maze.png")
-    assert [mdpcheck("experiment", "figure2", "--quick").code for _ in range(2)] == [0, 0]
+    assert [mdpcheck("experiment", "reward-switch", "--quick").code for _ in range(2)] == [0, 0]
 
 
 def test_a_witness_is_saved_on_another_drive(mdpcheck, monkeypatch):

@@ -145,7 +145,7 @@ def test_ctrl_c_prints_the_verdicts_so_far(interrupted):
 
 
 def test_an_interrupted_verify_has_not_passed(interrupted):
-    result = json.loads(interrupted("verify", "claims.py:holds", "claims.py:disguises_it", "--json"))
+    result = json.loads(interrupted("verify", "coach.biased", "claims.py:disguises_it", "--json"))
     assert (result["passed"], result["interrupted"], len(result["claims"])) == (False, True, 1)
 
 

@@ -19,7 +19,8 @@ def test_it_prints_the_findings_and_writes_the_picture_and_its_data(mdpcheck, na
 
 
 def test_json_and_settings(mdpcheck):
-    run = mdpcheck("experiment", "figure1", "--quick", "--lambda", "1/4", "--episodes", 3, "--json", "-o", "a.svg")
+    settings = "--lambda", "1/4", "--episodes", 3, "--undiscounted"
+    run = mdpcheck("experiment", "figure1", "--quick", *settings, "--json", "-o", "a.svg")
     assert run.json["settings"]["lambda"] == 0.25
     assert len(run.json["data"]["curves"][0]["curve"]["low"]) == 3
     assert run.json["files"] == {"picture": "a.svg", "data": "a-data.json"}

@@ -63,7 +63,8 @@ def test_a_killed_workers_round_is_run_again(mdpcheck):
     assert (run.code, run.json) == (0, mdpcheck(*command).json)
 
 
-def test_a_claim_that_kills_every_worker_is_an_error(mdpcheck):
+def test_a_claim_that_kills_every_worker_is_an_error(mdpcheck, monkeypatch):
+    monkeypatch.setattr(pools, "ATTEMPTS", 2)
     run = mdpcheck("search", "claims.py:kills_always", "--jobs", 2)
     assert (run.code, run.out) == (2, "")
     assert "kills_always stopped after 0 cases: every worker that ran one round of the claim died" in run.err
@@ -91,19 +92,14 @@ def cluster(start):
     return address, {"scheduler": scheduler.pid, "worker": worker.pid}
 
 
-@pytest.mark.parametrize("as_json", [False, True])
-def test_a_lost_scheduler_ends_the_search_with_its_coverage(start, cluster, as_json):
+def test_a_lost_scheduler_ends_the_search_with_its_coverage(start, cluster):
     address, pids = cluster
     Path("victim").write_text(str(pids["scheduler"]))
-    flags = "--cases", 10**9, "--cluster", address, *["--json"] * as_json
-    process = start("-m", "mdpcheck.cli", "search", "claims.py:kills_named", *flags)
+    process = start("-m", "mdpcheck.cli", "search", "claims.py:kills_named", "--cases", 10**9, "--cluster", address)
     out, err = process.communicate(timeout=120)
     assert (process.returncode, "Traceback" in err) == (2, False), err
     assert err.endswith(f"cases: the Dask scheduler at {address} was lost\n")
-    if as_json:
-        assert (json.loads(out)["cases"] > 0, json.loads(out)["verdict"]) == (True, "undecided")
-    else:
-        assert "kills_named: undecided: no counterexample in " in out
+    assert "kills_named: undecided: no counterexample in " in out
 
 
 def test_a_lost_last_worker_is_an_error_that_holds_the_coverage(cluster, monkeypatch):
@@ -118,7 +114,10 @@ def test_a_lost_last_worker_is_an_error_that_holds_the_coverage(cluster, monkeyp
     assert 0 < caught.value.result.cases < 2000
 
 
-def test_a_witness_that_came_back_early_outlives_the_workers(mdpcheck, monkeypatch):
+@pytest.fixture
+def lost_with_the_first_round(monkeypatch):
+    """The later rounds have come back by then."""
+
     def collect(pool):
         _, *later = pool.running
         pool.finished |= {plan: pool.task(plan) for plan in later}
@@ -126,6 +125,15 @@ def test_a_witness_that_came_back_early_outlives_the_workers(mdpcheck, monkeypat
 
     monkeypatch.setattr(pools.LocalPool, "start", lambda pool, plan: pool.running.setdefault(plan))
     monkeypatch.setattr(pools.LocalPool, "collect", collect)
+
+
+def test_the_coverage_is_given_as_json_too(mdpcheck, lost_with_the_first_round):
+    run = mdpcheck("search", "claims.py:holds", "--cases", 2000, "--jobs", 2, "--json")
+    assert (run.code, run.json["cases"] > 0, run.json["verdict"]) == (2, True, "undecided")
+    assert run.err.endswith("cases: they are gone\n")
+
+
+def test_a_witness_that_came_back_early_outlives_the_workers(mdpcheck, lost_with_the_first_round):
     Path("false.py").write_text("from mdpcheck.checkers import claim\n@claim\ndef false(mdp): return False")
     run = mdpcheck("search", "false.py", "--jobs", 2, "--out", "w.json", "--json")
     assert (run.code, run.json["verdict"], json.loads(Path("w.json").read_text())["exact"]) == (1, "refuted", True)

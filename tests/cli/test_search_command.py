@@ -20,11 +20,15 @@ def small(mdp, policy):
 
 @claim
 def true(mdp, policy):
-    with open("calls", "a") as calls:
-        calls.write(".")
     if os.environ.get("CHATTY"):
         print("chatter")
     return at_most(evaluate(mdp, policy).objective, solve(mdp).objective)
+
+@claim
+def counted(mdp):
+    with open("calls", "a") as calls:
+        calls.write(".")
+    return at_most(mdp.rewards.max(), 2)
 
 @claim
 def empty(mdp):
@@ -41,7 +45,7 @@ def rare(mdp):
         if len(CALLS) == 700 and os.path.exists(trigger):
             os.remove(trigger)
             os.kill(os.getpid(), 9)
-    return at_most(solve(mdp).objective, 10**9 if mdp.rewards.shape != (9, 3) or mdp.gamma < 0.999 else 990)
+    return at_most(mdp.rewards[0].sum(), 10**9 if mdp.rewards.shape != (9, 3) or mdp.gamma < 0.999 else 2)
 
 CALLS = []
 
@@ -133,7 +137,7 @@ def test_a_witness_cannot_run_a_file_that_declares_no_such_claim(run):
 
 
 def test_a_default_range_is_not_a_hypothesis(run):
-    run("search", "ecoach.theorem2", "--out", "w.json")
+    run("show", "ecoach.theorem2", "--out", "w.json")
     edit("w.json", lambda w: [t.update(reward=str(50 * Fraction(t.get("reward", 0)))) for t in w["mdp"]["transitions"]])
     assert run("replay", "w.json").code == 0
 
@@ -171,7 +175,7 @@ def test_a_fault_in_the_claim_shows_the_users_line(run, jobs):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_ctrl_c_reports_what_was_covered(run, start, wait_for, jobs):
-    process = start("-m", "mdpcheck.cli", "search", "claims.py:true", "--json", "--cases", 10**9, "--jobs", jobs)
+    process = start("-m", "mdpcheck.cli", "search", "claims.py:counted", "--json", "--cases", 10**9, "--jobs", jobs)
     wait_for(lambda: Path("calls").exists() and Path("calls").stat().st_size > 10_000)
     process.send_signal(signal.SIGINT)
     out, err = process.communicate(timeout=60)

@@ -1,11 +1,12 @@
 import json
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from mdpcheck.checkers import Verdict, verify
+from mdpcheck.checkers import Verdict, ledger, verify
 from mdpcheck.checkers.papers import LEDGER
 from mdpcheck.cli.findings_data import markdown_tables
 from mdpcheck.cli.findings_text import print_verdicts
@@ -108,6 +109,7 @@ def test_a_proved_step_comes_with_the_rest_of_its_theorem(mdpcheck, command):
 
 
 def test_a_whole_theorem_is_checked_and_follows_its_verdicts(mdpcheck, monkeypatch):
+    monkeypatch.setattr(ledger, "check", cache(ledger.check))  # Only the part that is changed below is checked twice.
     run = mdpcheck("show", "theorem4")
     assert (run.code, run.out.count("E-COACH's Theorem"), "not checked" in run.out) == (0, 1, False)
     monkeypatch.setitem(LEDGER, "ecoach.theorem4", replace(LEDGER["ecoach.theorem4"], expected=Verdict.REFUTED))
