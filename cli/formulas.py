@@ -12,7 +12,7 @@ from sympy.printing.printer import Printer
 
 from ..proofs.terms import And, BigSum, Binder, ForAll, Iff, Implies, Term
 from .line_breaks import Line, Measured, broken
-from .notations import PLAIN, SUBSCRIPTS, Latex, Text
+from .notations import PLAIN, SUBSCRIPTS, Latex, MathML, Text
 
 _WEIGHTS = ("μ", "d", "p", "w", "π", "∇π", "P", "T")  # These come first in a product, in this order.
 _RELATIONS = {"==": "=", "!=": "≠", "<=": "≤", "<": "<", ">=": "≥", ">": ">"}
@@ -167,3 +167,8 @@ def to_text(term: Term) -> str:
 def to_latex(term: Term) -> str:
     """For math mode, without the delimiters."""
     return _Layout(Latex()).doprint(term)
+
+
+def to_mathml(term: Term) -> str:
+    """One whole <math> element, in which all names are escaped."""
+    return f'<math displaystyle="true">{_Layout(MathML()).doprint(term)}</math>'

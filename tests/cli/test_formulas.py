@@ -2,8 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from mdpcheck.cli.formulas import to_latex, to_text
-from mdpcheck.cli.report.typesetting import formula_lines
+from mdpcheck.cli.formulas import to_latex, to_mathml, to_text
 from mdpcheck.proofs import (
     FALSE_STATEMENTS,
     THEOREMS,
@@ -58,12 +57,6 @@ def test_text(term, text):
     assert to_text(term) == text
 
 
-def mathml(term):
-    """Every element that the page has for it."""
-    pieces = "".join(piece for line in formula_lines(term) for piece in line)
-    return ElementTree.fromstring(f"<mrow>{pieces}</mrow>")
-
-
 def test_latex():
     (value,) = functions("V^π2")
     assert to_latex(le(S.sum(value(s)), γ / 2)) == r"\sum_{s < n} V^{{\pi}_{2}}(s) \le \frac{1}{2}\,{\gamma}"
@@ -75,11 +68,11 @@ def test_every_statement_prints_in_each_notation():
         latex = to_latex(formula)
         assert latex.isascii()
         assert (latex.count("{"), latex.count(r"\left")) == (latex.count("}"), latex.count(r"\right"))
-        for element in mathml(formula).iter():
+        for element in ElementTree.fromstring(to_mathml(formula)).iter():
             assert element.tag in ("math", "mrow") or len(element) == CHILDREN[element.tag]
 
 
 def test_names_stay_text():
     (hostile,) = reals("<script>&%_")
-    assert "".join(mathml(hostile).itertext()) == "<script>&%_"
+    assert "".join(ElementTree.fromstring(to_mathml(hostile)).itertext()) == "<script>&%_"
     assert to_latex(hostile) == r"\mathrm{<script>\&\%\_}"
