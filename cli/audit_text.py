@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..checkers.auditing import Audit, ProbeResult, ScenarioResult, wording
+from ..checkers.auditing.diagnosing.faults import beyond_missing_discount
 from ..checkers.auditing.vectors import decimal, direction, disagreement, in_units, largest_entry, norm
 from ..checkers.auditing.wording import SHOWN
 from ..models import Array
-from .mdp_text import heading, mdp_rows
+from .mdp_text import mdp_rows, short_heading
 from .output import number, say, table
 
 LONGEST = 24  # A longer fraction is shown as a decimal.
@@ -53,7 +54,7 @@ def account(result: Audit, finding: ScenarioResult) -> list[str | Exhibit]:
             does = "sends it downhill" if (shown.angle or 0) > 90 else "moves it"
             parts.append(Exhibit(f"Here this alone {does}", shown, _reference(result, finding, shown)))
     parts += [wording.UNNAMED] * (not finding.causes and not finding.unbiased)
-    if finding.witness and not finding.has_right_mean and set(finding.accepted) - {"missing-discount"}:
+    if finding.witness and not finding.has_right_mean and beyond_missing_discount(finding.accepted):
         parts.append("The vectors below have the allowed biases in them too.")
     parts += _exhibits(result, finding)
     parts += [wording.trend_sentence(finding)] if finding.by_size else []
@@ -173,7 +174,7 @@ def _short(x: Any, digits: int) -> str:
 def setting_text(shown: ProbeResult) -> str:
     probe = shown.probe
     kind = probe.collector.horizon_words
-    parts = [heading(probe.mdp)] if np.count_nonzero(probe.mdp.start) <= 8 else [f"γ = {number(probe.mdp.gamma)}"]
+    parts = [short_heading(probe.mdp)]
     parts += [f"{probe.episodes} {probe.collector.unit_words}"] * (probe.episodes > 1)
     parts += [f"{kind} {probe.horizon}"] * bool(probe.horizon)
     limit = probe.collector.time_limit(probe.horizon)

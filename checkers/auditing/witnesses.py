@@ -7,6 +7,7 @@ import numpy as np
 
 from .closed_forms import agent_result
 from .diagnosing.estimators import Estimator
+from .diagnosing.faults import beyond_missing_discount
 from .diagnosing.faults.returns import MissingDiscount
 from .diagnosing.timeline import Timeline
 from .judging import Judgement
@@ -28,7 +29,7 @@ from .vectors import as_floats, norm
 
 def probe_result(found: Measurements, mean: MeanUpdate) -> ProbeResult:
     rule, probe, averaged = found.subject.rule, mean.probe, found.grade.averaged
-    divisor = probe.episodes if averaged else 1
+    divisor = found.grade.divisor(probe)
     differs = mean.match(1 / divisor, found.tolerance) == Match.DIFFERS
     if isinstance(rule, AgentRule) and probe.episodes <= ALWAYS_LISTED:
         return agent_result(rule, probe, rule.enumerated(probe), found.reference, differs)
@@ -68,12 +69,11 @@ class Witnesses:
             return self._with_fixed_point(witness), found
         if verdict.broken:
             return self._of_invariance(verdict.broken[0]), self.found
-        is_plain = not set(verdict.accepted) - {MissingDiscount.cause}
+        is_plain = not beyond_missing_discount(verdict.accepted)
         return self._beside(expected) if expected and is_plain and not verdict.is_as_expected else None, self.found
 
     def _run(self, spec: ProbeSpec) -> Updates:
-        first = self.found.probes[0]
-        return self.found.instrument.run(build_probe(spec, first.collector, first.goal))
+        return self.found.instrument.run(build_probe(spec, self.found.scenario, self.found.goal))
 
     def _smallest(self, start: ProbeSpec, shows: Callable[[Updates], object]) -> Updates:
         def still_shows(spec: ProbeSpec) -> bool:
@@ -104,13 +104,12 @@ class Witnesses:
             return probe_result(found, found.means[k]), found
 
         start = self.specs[k]
-        worst = Severity.DIRECTION if found.probes[0].goal.is_target else Severity.DOWNHILL
-        tiny = (spec for spec in tiny_specs(found.probes[0].collector, self.generator) if self._severity(spec) == worst)
+        worst = Severity.DIRECTION if found.goal.is_target else Severity.DOWNHILL
+        tiny = (spec for spec in tiny_specs(found.scenario, self.generator) if self._severity(spec) == worst)
         if level > Severity.LENGTH and (spec := next(tiny, None)):
             start, level = spec, worst
         measured = self._smallest(start, lambda each: found.mean_update(each).severity(tolerance) >= level)
-        wider = replace(found, true_critic=[*found.true_critic, measured])
-        vars(wider)["means"] = [*found.means, found.mean_update(measured)]
+        wider = found.including(measured)
         if (wider.grade.name, wider.grade.parallel) != (found.grade.name, found.grade.parallel):
             found = wider
         return probe_result(found, wider.means[-1]), found
@@ -133,7 +132,7 @@ class Witnesses:
             return None
         (leak, after), probe, averaged = moved, measured.rollouts.probe, found.grade.averaged
         gradient = found.reference.of(_first_part(probe) if leak.is_between_episodes else probe)
-        gradient = gradient / (probe.episodes if averaged else 1)
+        gradient = gradient / found.grade.divisor(probe)
         leak = replace(leak, before=leak.before.reshape(gradient.shape))
         return ProbeResult(probe, after.reshape(gradient.shape), gradient, True, averaged, leak=leak)
 
@@ -143,10 +142,8 @@ class Witnesses:
         estimator = expected if found.reference.discounted else expected.having(MissingDiscount())
         for k in sorted(range(len(found.wrong_critic)), key=lambda k: found.probes[k].mdp.n_states):
             true, wrong, probe = found.true_critic[k], found.wrong_critic[k], found.probes[k]
-            mean = (
-                found.means[k].multiple if found.grade.name == "rescaled" else 1 / probe.episodes**found.grade.averaged
-            )
-            should = mean * estimator.mean(Timeline(wrong.rollouts)).columns[0]
+            scale = found.means[k].multiple if found.grade.name == "rescaled" else 1 / found.grade.divisor(probe)
+            should = scale * estimator.mean(Timeline(wrong.rollouts)).columns[0]
             if not probe.last_step and norm(wrong.mean - should) > 10 * found.tolerance * wrong.size + true.interval:
                 s, critic = wrong.rollouts.steps, np.zeros(probe.mdp.n_states)
                 critic[s.next_states[~s.terminated]], critic[s.states] = s.next_values[~s.terminated], s.values
