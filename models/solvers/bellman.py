@@ -16,6 +16,7 @@ from ..arithmetic.protocol import Evaluation
 from ..errors import InputError, Undefined
 from ..mdp import MDP
 from ..stand_ins import accepts_stand_ins
+from ..storage import frozen
 from .endless import name_on_loop, settled_states
 
 MAX_HORIZON = 100_000
@@ -74,11 +75,17 @@ def solved(
 ) -> tuple[Array, Array, Array]:
     """v, q and d on the MDP's transitions. A row of zeros in the policy stops there, and each path must stop or end."""
     shape = policy.shape
-    flat = policy.reshape(-1, *shape[-2:])
+    # As policy iteration passes them. Each other mix of read-only and writable arrays would be compiled anew.
+    flat = (policy if policy.flags.writeable else policy.copy()).reshape(-1, *shape[-2:])
+    rewards, start = _read_only(rewards), _read_only(start)
     v, q = np.empty(flat.shape[:2], flat.dtype), np.empty(flat.shape, flat.dtype)
     d = np.empty((len(flat), shape[-2] * visits), flat.dtype)
     mdp.matrix.evaluate(gamma, rewards, start, flat, Evaluation(v, q, d, filled(len(flat), True, bool)))
     return v.reshape(shape[:-1]), q.reshape(shape), d.reshape(shape[:-1]) if visits else d
+
+
+def _read_only(x: Array) -> Array:
+    return frozen(x.view()) if x.flags.writeable else x
 
 
 def policy_values(mdp: MDP, policy: Array, rewards: Array, horizon: int | None) -> tuple[Array, Array]:
