@@ -7,9 +7,10 @@ import numpy as np
 
 from ..checkers.auditing import Audit, ProbeResult, ScenarioResult, wording
 from ..checkers.auditing.diagnosing.faults import beyond_missing_discount
-from ..checkers.auditing.vectors import decimal, direction, disagreement, in_units, largest_entry, norm
+from ..checkers.auditing.vectors import direction, disagreement, in_units, largest_entry, norm
 from ..checkers.auditing.wording import SHOWN
 from ..models import Array
+from ..models.arithmetic.conversions import decimal
 from .mdp_text import mdp_rows, short_heading
 from .output import number, say, table
 

@@ -7,7 +7,7 @@ import json
 import numbers
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from rich import box
@@ -30,14 +30,6 @@ def say(*parts: RenderableType, style: str | None = None) -> None:
 def number(x: Any, digits: int = 10) -> str:
     """An exact number in full, or a float to that many significant digits."""
     return str(x) if isinstance(x, numbers.Rational) else f"{x + 0.0:.{digits}g}"
-
-
-def decimal(x: Any, digits: int = 10) -> str:
-    """Any number as a float would print."""
-    with suppress(OverflowError):
-        if (rounded := float(x)) or not x:
-            return number(rounded, digits)
-    return "beyond floats"
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..models import Array, AverageSolution, Solution
+from ..models.arithmetic.conversions import decimal
 from ..models.files import Loaded
-from .output import counted, decimal, number
+from .output import counted, number, printable
 
+WIDEST = 40  # A longer cell does not widen its column.
 LISTED = 20  # Names in a sentence. The table and the JSON have them all.
 
 
@@ -99,3 +101,40 @@ def summary_lines(result: dict[str, Any], loaded: Loaded) -> Iterator[str]:
     objective = result["objective"]
     rounded = f" ({decimal(objective)})" if mdp.is_exact and objective.denominator != 1 else ""
     yield f"Optimal {'gain' if average else 'value'} from the start: {number(objective)}{rounded}"
+
+
+def solution_to_text(result: dict[str, Any], loaded: Loaded) -> str:
+    """The summary comes last, where it stays on the screen below a long table."""
+    rows = (_step_rows if "steps" in result else _state_rows)(result, loaded.mdp.is_exact)
+    return "\n".join([*_table(list(rows)), "", *map(_one_line, summary_lines(result, loaded))])
+
+
+def _one_line(text: str) -> str:
+    return text if text.isprintable() else printable(text).replace("\n", r"\n")
+
+
+def _state_rows(result: dict[str, Any], exact: bool) -> Iterator[list[str]]:
+    columns = {name: result[name] for name in ("gain", "bias")} if "gain" in result else {"value": result["values"]}
+    yield ["state", *columns, "optimal actions", *(f"exact {name}" for name in columns if exact)]
+    for state, tied in result["optimal_actions"].items():
+        values, actions = [column[state] for column in columns.values()], ", ".join(tied) or "(terminal)"
+        yield [_one_line(state), *map(decimal, values), _one_line(actions), *map(number, values * exact)]
+
+
+def _step_rows(result: dict[str, Any], exact: bool) -> Iterator[list[str]]:
+    yield ["step", "state", "value", "action", *["exact value"] * exact]
+    for t, step in enumerate(result["steps"]):
+        for state, value in step["values"].items():
+            yield [
+                str(t),
+                _one_line(state),
+                decimal(value),
+                _one_line(step["policy"][state]),
+                *map(number, [value] * exact),
+            ]
+
+
+def _table(rows: list[list[str]]) -> Iterator[str]:
+    """Plain padded text, since rich takes seconds over thousands of rows."""
+    widths = [max(len(cell) for cell in column if len(cell) <= WIDEST) for column in zip(*rows)]
+    return ("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

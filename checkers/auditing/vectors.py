@@ -1,13 +1,12 @@
 """Lengths, angles and digits of vectors, which may be fractions far beyond the range of floats."""
 
 from contextlib import suppress
-from decimal import Context, Decimal
 from typing import Any
 
 import numpy as np
 
 from ...models import Array, InputError, approximate
-from ...models.arithmetic import Scalar, is_exact
+from ...models.arithmetic import Scalar
 
 LARGEST = 1e305  # Of any number that a rule is given, which leaves room to add them up.
 
@@ -51,11 +50,3 @@ def disagreement(x: Array, y: Array) -> Array:
     """How much each entry adds to the difference of two vectors, in length or in direction. It is flat."""
     unit = largest_entry(x, y)
     return abs(in_units(x, unit) - in_units(y, unit)) + abs(direction(x) - direction(y))
-
-
-def decimal(x: Scalar, digits: int) -> str:
-    """A float or a fraction of any size, to that many significant digits."""
-    if is_exact(x) and x and not 1e-300 < abs(x) < 1e300:
-        rounding = Context(prec=digits)
-        return f"{rounding.divide(Decimal(x.numerator), Decimal(x.denominator)).normalize(rounding):g}"
-    return f"{float(x) + 0.0:.{digits}g}"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...models import Array, to_rows
+from ...models.arithmetic.conversions import decimal
 from .diagnosing.faults import CAUSES, KNOWN
 from .diagnosing.faults.batches import TOKEN_MEAN, LengthNormalisation
 from .diagnosing.faults.ratios import RatioFault
@@ -14,7 +15,7 @@ from .diagnosing.faults.returns import MissingDiscount, OtherEstimator, WrongDec
 from .measuring.invariances import Leak, is_side_by_side
 from .measuring.references import Clip
 from .results import Audit, ProbeResult, ScenarioResult
-from .vectors import decimal, disagreement
+from .vectors import disagreement
 
 SHOWN = 24  # The most parameters whose entries are printed. The JSON has them all.
 UNNAMED = "No known fault matches it."

@@ -1,14 +1,11 @@
 """`mdpcheck solve`: the optimal values of one MDP, and every optimal action."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from ..options import MDP_HELP, Gamma, Horizon, Json, Layout, Start
-from ..output import decimal, emit_json, number, printable
-
-WIDEST = 40  # A longer cell does not widen its column.
+from ..output import emit_json
 
 
 def solve(
@@ -25,7 +22,7 @@ def solve(
     """Print an MDP's optimal values, and every optimal action."""
     from ... import models
     from ...models.files import load_with_notes
-    from ..solution_text import average_to_json, solution_to_json, steps_to_json, summary_lines
+    from ..solution_text import average_to_json, solution_to_json, solution_to_text, steps_to_json
 
     if average and (horizon or gamma is not None):
         raise models.InputError(
@@ -43,37 +40,5 @@ def solve(
         result = solution_to_json(best, loaded, horizon) | ({"steps": steps_to_json(best)} if steps else {})
     if json:
         emit_json(result)
-    else:  # The summary comes last, where it stays on the screen below a long table.
-        rows = _step_rows(result, exact) if steps else _state_rows(result, exact)
-        print("\n".join([*_table(list(rows)), "", *map(_one_line, summary_lines(result, loaded))]))
-
-
-def _one_line(text: str) -> str:
-    return text if text.isprintable() else printable(text).replace("\n", r"\n")
-
-
-def _state_rows(result: dict[str, Any], exact: bool) -> Iterator[list[str]]:
-    columns = {name: result[name] for name in ("gain", "bias")} if "gain" in result else {"value": result["values"]}
-    yield ["state", *columns, "optimal actions", *(f"exact {name}" for name in columns if exact)]
-    for state, tied in result["optimal_actions"].items():
-        values, actions = [column[state] for column in columns.values()], ", ".join(tied) or "(terminal)"
-        yield [_one_line(state), *map(decimal, values), _one_line(actions), *map(number, values * exact)]
-
-
-def _step_rows(result: dict[str, Any], exact: bool) -> Iterator[list[str]]:
-    yield ["step", "state", "value", "action", *["exact value"] * exact]
-    for t, step in enumerate(result["steps"]):
-        for state, value in step["values"].items():
-            yield [
-                str(t),
-                _one_line(state),
-                decimal(value),
-                _one_line(step["policy"][state]),
-                *map(number, [value] * exact),
-            ]
-
-
-def _table(rows: list[list[str]]) -> Iterator[str]:
-    """Plain padded text, since rich takes seconds over thousands of rows."""
-    widths = [max(len(cell) for cell in column if len(cell) <= WIDEST) for column in zip(*rows)]
-    return ("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    else:
+        print(solution_to_text(result, loaded))

@@ -14,8 +14,9 @@ from rich.cells import cell_len
 
 from ...models import MDP, Array
 from ...models.arithmetic import Scalar
+from ...models.arithmetic.conversions import decimal
 from ..digits import digits_for, shortened
-from ..output import decimal, number, printable
+from ..output import number, printable
 from .layout import Box, Layout, arrange
 
 MOST_STATES, MOST_ARROWS = 16, 64  # An MDP within both is drawn whole.

@@ -16,9 +16,10 @@ from ...checkers import Audit, Finding
 from ...checkers.ledger import Kind, Searched
 from ...checkers.searching.wording import outcome, remarks
 from ...models import MDP, Solution
+from ...models.arithmetic.conversions import decimal
 from .. import audit_text, findings_text, findings_theorems, mdp_text, witness_text
 from ..digits import digits_for
-from ..output import counted, decimal, number, printable
+from ..output import counted, number, printable
 from . import diagram, related, typesetting
 
 if TYPE_CHECKING:

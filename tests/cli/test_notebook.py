@@ -38,7 +38,7 @@ def test_an_mdp_and_its_solution():
 
 
 def test_exact_values_may_be_beyond_floats():
-    assert f"s beyond floats a {10**309}" in shown(solve(from_rows([("s", "a", "s", 1, 10**308)], "9/10")))[0]
+    assert f"s 1e+309 a {10**309}" in shown(solve(from_rows([("s", "a", "s", 1, 10**308)], "9/10")))[0]
 
 
 def test_a_batch_shows_its_first():

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from mdpcheck.models import Inexact, Rational, Undefined, approximate, ball_arithmetic, exact, linear_solve
 from mdpcheck.models.arithmetic import simplest
+from mdpcheck.models.arithmetic.conversions import decimal
 from mdpcheck.models.arithmetic.rational import OverBudget, exact_run
 
 fractions = st.fractions(-9, 9, max_denominator=30)
@@ -142,3 +143,12 @@ def test_linear_solve_takes_either_type_and_batches(convert):
     assert linear_solve(matrices[0], [4, 2]).dtype == matrices.dtype
     with pytest.raises(Undefined, match="no single solution"):
         linear_solve(convert([[1, 2], [2, 4]]), [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("x", "shown"),
+    [(Fraction(-2, 3), "-0.667"), (-0.0, "0"), (Rational(0), "0"), (Rational(10**400, 3), "3.33e+399")],
+)
+def test_a_decimal_is_shown_at_any_size(x, shown):
+    assert decimal(x, 3) == shown
+    assert (decimal(Rational(-1, 10**400)), decimal(1 / 3)) == ("-1e-400", "0.3333333333")
