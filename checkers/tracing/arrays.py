@@ -14,23 +14,15 @@ from .graph import Node, Size, current_tape, refuse
 from .operations import Value
 
 MAX_PATHS = 32  # Through a claim's branches. Each is one run of the claim, and one part of its statement.
-_NO_AXES = "it changes in place what may be an array with no axes; write x = x + y"
+TOO_MANY_PATHS = f"it has more than {MAX_PATHS} ways through its branches and loops"
 
 _METHODS = {"sum", "prod", "mean", "var", "std", "max", "min", "argmax", "argmin", "all", "any", "clip", "dot"}
 _METHODS |= {"cumsum", "trace", "copy", "swapaxes", "squeeze", "ravel"}
 _FOLDS = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min, np.logical_and: np.all, np.logical_or: np.any}
-_WHOLE_ARRAY = {np.sum, np.mean, np.max, np.min, np.amax, np.amin, np.ptp, np.all, np.any}
-_GIVE_ARRAYS = {
-    *CONSTRUCTORS,
-    np.array,
-    np.copy,
-    np.tensordot,
-    np.where,
-    np.zeros_like,
-    np.empty_like,
-    np.ones_like,
-    np.full_like,
-}
+_WHOLE_ARRAY = {np.sum, np.mean, np.max, np.min, np.amax, np.amin, np.ptp, np.all, np.any}  # Of a `Flattened`.
+# These give an array even where it has no axes. The others give a number then.
+_GIVE_ARRAYS = {*CONSTRUCTORS, np.array, np.copy, np.tensordot, np.where}
+_GIVE_ARRAYS |= {np.zeros_like, np.empty_like, np.ones_like, np.full_like}
 _ON_WHOLE_NUMBERS = {np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul}
 
 
@@ -40,31 +32,21 @@ class Traced(NDArrayOperatorsMixin, Value):
     what = "a traced array"
     __hash__ = Value.__hash__
 
-    may_be_array = False  # With no axes, whether NumPy might have an array here, and not a number.
-
     def __init__(self, node: Node, may_be_array: bool = False) -> None:
+        """`may_be_array` says, where there are no axes, that NumPy might have an array and not a number."""
         self.node, self.may_be_array = node, may_be_array
 
     def store(self, node: Node) -> None:
         if not node.shape:
-            refuse(_NO_AXES)
+            refuse("it changes in place what may be an array with no axes; write x = x + y")
         self.node = node
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *values: Any, out: Any = None, **named: Any) -> Any:
-        if method == "reduce" and ufunc in _FOLDS and not out:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *values: Any, **named: Any) -> Any:
+        if method == "reduce" and ufunc in _FOLDS:
             return apply(_FOLDS[ufunc], *values, **{"axis": 0} | named)
-        if method != "__call__" or named:
+        if method != "__call__":
             refuse(f"this use of {ufunc.__name__} cannot be traced")
-        if not out and not ufunc.signature and (tables := _unflattened(values)):
-            return Flattened(Traced(apply_ufunc(ufunc, *tables)))
-        result = apply_ufunc(ufunc, *values)
-        target = out[0] if out else None
-        if target is not None and not isinstance(target, Traced):
-            refuse("it stores traced values in an array of constants; start from np.zeros instead")
-        if target is None or not (target.node.shape or target.may_be_array):  # `x += 1` makes a new number.
-            return Traced(result)
-        target.store(ops.broadcast(ops.assigned(target.node, result), target.node.shape))
-        return target
+        return call_ufunc(ufunc, *values, **named)
 
     def __array_function__(self, function: Any, types: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
         return apply(function, *given, **named)
@@ -73,9 +55,13 @@ class Traced(NDArrayOperatorsMixin, Value):
         return Method(partial(apply, getattr(np, name), self)) if name in _METHODS else super().__getattr__(name)
 
     def __getitem__(self, key: Any) -> "Traced":
-        node = ops.index(self, key)
-        is_array = node.shape or any(part is ... for part in (key if isinstance(key, tuple) else [key]))
-        return View(self, partial(ops.index, key=key), key) if is_array and ops.is_basic(key) else Traced(node)
+        look, parts = partial(ops.index, key=key), key if isinstance(key, tuple) else [key]
+        node = look(self)
+        if ops.is_basic(key):
+            return View(self, look, key) if node.shape or any(part is ... for part in parts) else Traced(node)
+        if node.shape and not any(ops.lift(part).shape for part in parts):  # A traced whole number gives a view too.
+            return View(self, _while_unchanged(self.node, look))
+        return Traced(node)
 
     def __setitem__(self, key: Any, x: Any) -> None:
         self.store(ops.put(self.node, key, x))
@@ -165,7 +151,7 @@ class View(Traced):
 
     def store(self, node: Node) -> None:
         if self._key is NotImplemented:
-            refuse("it writes through a transposed or reshaped view")
+            refuse("it writes through a transposed or reshaped view, or one at a traced index")
         self._base[self._key] = node
 
 
@@ -193,15 +179,15 @@ def _unflattened(values: tuple[Any, ...]) -> list[Node]:
 
 
 def _flat_norm(x: Flattened, ord: Any = None) -> "Traced":
-    table = Traced(x.table)
-    return (
-        abs(table).sum() if ord == 1 else abs(table).max() if ord == np.inf else apply(np.linalg.norm, Traced(x.node))
-    )
+    if ord not in (1, np.inf):
+        refuse(f"the norm of order {ord} of a flattened table cannot be traced")
+    return apply(np.sum if ord == 1 else np.max, np.fabs(Traced(x.table)))
 
 
 def _while_unchanged(first: Node, look: Callable[[Node], Node]) -> Callable[[Node], Node]:
-    """Whether NumPy reshapes to a view or to a copy depends on how the numbers lie in memory."""
-    return lambda node: look(node) if node is first else refuse("it changes an array after reshaping it")
+    """For what may be a view or a copy. After a reshape, that depends on how the numbers lie in memory."""
+    cause = "it changes an array after reshaping it, or after taking a row at a traced index"
+    return lambda node: look(node) if node is first else refuse(cause)
 
 
 class Method:
@@ -239,11 +225,27 @@ def apply(function: Any, /, *given: Any, **named: Any) -> Any:
         if function in VIEWS:
             return _view(function, *given, **named)
         node = FUNCTIONS[function](*given, **named)
-        if node.op == "einsum" and len(node.operands) == 1 and _sums_nothing(node):
+        if function in (np.einsum, np.diag) and _sums_nothing(node):
             return View(apply(np.asarray, given[-1]), lambda x: FUNCTIONS[function](*given[:-1], x))
         return Traced(node, may_be_array=function in _GIVE_ARRAYS)
     except TypeError:
         refuse(f"{name} cannot be traced with these arguments")
+
+
+def call_ufunc(ufunc: np.ufunc, /, *values: Any, out: Any = None, **named: Any) -> Traced:
+    """`x += y` comes here too, as np.add(x, y, out=(x,))."""
+    if named:
+        refuse(f"this use of {ufunc.__name__} cannot be traced")
+    target = out[0] if isinstance(out, tuple) else out
+    if target is None and not ufunc.signature and (tables := _unflattened(values)):
+        return Flattened(Traced(apply_ufunc(ufunc, *tables)))
+    result = apply_ufunc(ufunc, *values)
+    if target is not None and not isinstance(target, Traced):
+        refuse("it stores traced values in an array of constants; start from np.zeros instead")
+    if target is None or not (target.node.shape or target.may_be_array):  # On a number, += makes a new one.
+        return Traced(result)
+    target.store(ops.broadcast(ops.assigned(target.node, result), target.node.shape))
+    return target
 
 
 def _view(function: Any, x: Any, /, *given: Any, **named: Any) -> Traced:
@@ -260,9 +262,11 @@ def _view(function: Any, x: Any, /, *given: Any, **named: Any) -> Traced:
     return View(base, _while_unchanged(base.node, look))
 
 
-def _sums_nothing(einsum: Node) -> bool:
-    """Then NumPy gives a view, such as a transpose or a diagonal."""
-    (labels,), result = einsum.detail
+def _sums_nothing(node: Node) -> bool:
+    """Whether it is an einsum that only picks entries of one array, as for a diagonal. NumPy then gives a view."""
+    if node.op != "einsum" or len(node.operands) > 1:
+        return False
+    (labels,), result = node.detail
     return set(labels) == set(result)
 
 
@@ -274,7 +278,7 @@ def branch(condition: Node) -> bool:
     if condition not in tape.taken:
         depth = len(tape.taken)
         if depth == MAX_PATHS:
-            refuse(f"it has more than {MAX_PATHS} ways through its branches and loops")
+            refuse(TOO_MANY_PATHS)
         tape.taken[condition] = way = tape.choices[depth] if depth < len(tape.choices) else True
         tape.note("branch", condition if way else ops.entrywise(np.logical_not, condition))
     return tape.taken[condition]

@@ -29,7 +29,7 @@ from ..claims.exact.rewriting import CallRewriter, with_hooks
 from ..claims.exact.sources import FunctionNode, UserFunction, definition, is_library, is_users
 from ..claims.places import Place
 from . import operations as ops
-from .arrays import Flattened, Method, Traced, apply
+from .arrays import Flattened, Method, Traced, apply, call_ufunc
 from .functions import CONSTRUCTORS
 from .graph import current_tape, refuse
 from .mdps import SOLVERS
@@ -102,7 +102,7 @@ def _call(callee: Callable[[Any], Any], run: Callable[..., Any], function: Any, 
     if function in SOLVERS:
         return SOLVERS[function](*given, **named)
     if isinstance(function, np.ufunc):
-        return Traced(ops.lift(0)).__array_ufunc__(function, "__call__", *given, **named)
+        return call_ufunc(function, *given, **named)
     if isinstance(owner, np.ufunc) and given and isinstance(given[0], Traced):
         return function(*given, **named)
     if isinstance(owner, np.ndarray):

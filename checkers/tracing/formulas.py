@@ -78,7 +78,7 @@ def _summed(bound: Indices, body: Term, at: Indices) -> Term:
         enclosing = body.atoms(Binder, Indicator, sympy.Abs, sympy.Max) - tests
         if body.has(*tests) and not any(x.has(*tests) for x in enclosing):
             off, on = (body.xreplace(dict.fromkeys(tests, sympy.Integer(k))) for k in (0, 1))
-            there = substitute(sympy.expand_mul(on - off, deep=False), {j: i})
+            there = substitute(sympy.expand_mul(on, deep=False) - sympy.expand_mul(off, deep=False), {j: i})
             return _summed(tuple(k for k in bound if k != j), there, at) + (_summed(bound, off, at) if off != 0 else 0)
     return range_of(bound).sum(body)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import operations as ops
-from .graph import Node, refuse
+from .graph import Node, Size, refuse
 from .operations import Opaque, as_shape, as_size, axes_of, broadcast, einsum, entrywise, index, lift, transpose
 
 
@@ -41,9 +41,13 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None) -> Node:
     return broadcast(cast(fill_value, own if dtype is None else dtype), node.shape)
 
 
+def _on_the_diagonal(size: Size) -> Node:
+    places = ops.positions(size)
+    return entrywise(np.equal, ops.expand(places, 1), places)
+
+
 def eye(size: Any, dtype: Any = float) -> Node:
-    places = ops.positions(as_size(size))
-    return cast(entrywise(np.equal, ops.expand(places, 1), places), dtype)
+    return cast(_on_the_diagonal(as_size(size)), dtype)
 
 
 def count(x: Any, axis: Any = None) -> Node:
@@ -73,13 +77,22 @@ def square(x: Any) -> Node:
     return entrywise(np.power, x, 2)
 
 
+def _magnitude(x: Any) -> Node:
+    return entrywise(np.absolute, ops.real(x))
+
+
 def _extreme(how: str, a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None) -> Node:
     found = ops.reduce(how, a, axis, keepdims=keepdims)
-    return found if initial is None else entrywise(np.maximum if how == "max" else np.minimum, found, initial)
+    if initial is None:
+        return found
+    return entrywise(np.maximum if how == "max" else np.minimum, found, ops.assigned(found, initial))
 
 
 def _position(how: str, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Node:
-    return ops.reduce(how, ops.reshape(a, -1) if axis is None else a, axis or 0, keepdims=keepdims)
+    if axis is not None:
+        return ops.reduce(how, a, axis, keepdims=keepdims)
+    found = ops.reduce(how, ops.reshape(a, -1))
+    return ops.expand(found, axes_of(lift(a), None)) if keepdims else found
 
 
 def span(a: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
@@ -94,7 +107,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Node:
     """Of a matrix, the 1-norm is the largest sum of a column, and the ∞-norm the largest sum of a row."""
-    sizes = entrywise(np.absolute, x)
+    sizes = _magnitude(x)
     axes = tuple(range(len(sizes.shape))) if axis is None else axis if isinstance(axis, tuple) else (axis,)
     if ord is None or (ord == 2 and len(axes) == 1):
         return entrywise(np.sqrt, ops.reduce("sum", square(x), axes, keepdims=keepdims))
@@ -143,15 +156,17 @@ def swap_axes(a: Any, axis1: int, axis2: int) -> Node:
 def squeeze(a: Any, axis: Any) -> Node:
     """The axis must be given, since n or m may be 1 too."""
     node = lift(a)
-    return index(node, tuple(0 if k in axes_of(node, axis) else slice(None) for k in range(len(node.shape))))
+    dropped = axes_of(node, axis)
+    if any(node.shape[k] != 1 for k in dropped):
+        refuse("np.squeeze can be traced only for axes that always have size 1")
+    return index(node, tuple(0 if k in dropped else slice(None) for k in range(len(node.shape))))
 
 
 def diagonal(v: Any) -> Node:
     node = lift(v)
     if len(node.shape) == 2:
         return einsum("ii->i", node)
-    places = ops.positions(*node.shape)
-    return ops.where(entrywise(np.equal, ops.expand(places, 1), places), node, 0)
+    return ops.where(_on_the_diagonal(*node.shape), node, False if node.kind == "bool" else 0)
 
 
 def differences(a: Any, n: int = 1, axis: int = -1) -> Node:
@@ -179,6 +194,11 @@ def take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Node:
     return index(arr, tuple(others))
 
 
+def sort(a: Any, axis: int | None = -1) -> Node:
+    in_order = ops.along("sort", a, axis)
+    return ops.truth(in_order) if lift(a).kind == "bool" else in_order
+
+
 def is_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Node:
     ops.only_in_batches("isclose")
     allowed = entrywise(np.add, atol, entrywise(np.multiply, rtol, entrywise(np.absolute, b)))
@@ -199,7 +219,7 @@ _COMPOSED: dict[Any, Callable[..., Node]] = {
     np.matmul: matmul,
     np.square: square,
     np.positive: lift,
-    np.fabs: partial(entrywise, np.absolute),
+    np.fabs: _magnitude,
 }
 
 # These make an array from nothing. It is traced even if its shape is fixed, since traced values may be stored in it.
@@ -252,7 +272,7 @@ FUNCTIONS: dict[Any, Callable[..., Node]] = {
     np.einsum: einsum,
     np.dot: dot,
     np.tensordot: tensordot,
-    np.inner: lambda a, b: dot(a, transpose(b)),
+    np.inner: lambda a, b: dot(a, transpose(b) if lift(a).shape else b),
     np.outer: lambda a, b: einsum("i,j->ij", a, b),
     np.trace: lambda a: einsum("ii", a),
     np.diag: diagonal,
@@ -260,7 +280,7 @@ FUNCTIONS: dict[Any, Callable[..., Node]] = {
     np.stack: ops.stack,
     np.concatenate: concatenate,
     np.take_along_axis: take_along_axis,
-    np.sort: lambda a, axis=-1: ops.along("sort", a, axis),
+    np.sort: sort,
     np.cumsum: lambda a, axis=None: ops.along("cumsum", a, axis),
     np.isclose: is_close,
     np.allclose: lambda *given, **named: ops.reduce("all", is_close(*given, **named)),

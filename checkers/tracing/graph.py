@@ -73,11 +73,15 @@ class Tape:
         self.taken: dict[Node, bool] = {}
         self.frames: dict[FrameType, None] = {}  # The user's, whose variables name the nodes.
 
+    def is_users(self, frame: FrameType) -> bool:
+        """The claim's own file counts even if it is in this package, as a paper's claim is."""
+        return frame.f_code.co_filename == self.code.co_filename or not is_library(frame.f_globals.get("__name__"))
+
     def place(self) -> Place:
         """The line of the user's code that is running, or else the last that the claim itself ran."""
         frame: FrameType | None = sys._getframe(1)
         while frame and frame is not self.caller:
-            if frame.f_code.co_filename == self.code.co_filename or not is_library(frame.f_globals.get("__name__")):
+            if self.is_users(frame):
                 self.frames[frame] = None
                 return Place(frame.f_code.co_filename, frame.f_lineno)
             frame = frame.f_back
@@ -109,8 +113,10 @@ def refuse(cause: str, place: Place | None = None) -> NoReturn:
 
 def record(op: str, operands: Iterable[Node], detail: Hashable, shape: Iterable[Size], kind: Kind = "real") -> Node:
     tape = current_tape()
-    key = op, tuple(operands), detail, tuple(shape), kind
+    key = op, tuple(operands), detail, (shape := tuple(shape)), kind
     place = tape.place()
+    if 0 in shape:
+        refuse("an empty array cannot be traced")
     if key not in tape.nodes:
         if len(tape.nodes) == MAX_NODES:
             refuse(f"it takes more than {MAX_NODES:,} operations")

@@ -6,7 +6,7 @@ into a solver and put on whatever comes out, so the solvers' nodes are always th
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,8 +134,16 @@ def _new_mdp(transitions: Any, rewards: Any, gamma: Any, start: Any = 0, *, ends
     return mdp.replace(transitions=rows, rewards=rewards, gamma=gamma, start=start)
 
 
+class _Copying(Opaque):
+    """It keeps copies of its arrays, as the real object does, so a later change to one of them does not reach it."""
+
+    def __post_init__(self) -> None:
+        arrays = {name: x for name, x in vars(self).items() if isinstance(x, Traced | np.ndarray | list)}
+        vars(self).update({name: Traced(lift(x), may_be_array=True) for name, x in arrays.items()})
+
+
 @dataclass(eq=False, repr=False)
-class TracedSoftmax(Opaque):
+class TracedSoftmax(_Copying):
     theta: Any
     features: Any = None
     prior: Any = None
@@ -164,7 +172,7 @@ def _policy(mdp: TracedMDP, policy: Any) -> Node:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TracedRegulariser(Opaque):
+class TracedRegulariser(_Copying):
     entropy: Any = 0
     kl: Any = 0
     reference: Any = None
@@ -182,38 +190,45 @@ def _regularised(mdp: TracedMDP, regulariser: Regulariser | TracedRegulariser | 
 
 
 class Solved(Opaque):
-    """What `evaluate`, `solve` and `worst` return."""
+    """What `evaluate`, `solve` and `worst` all return."""
 
     what = "a traced solution"
 
     def __init__(self, mdp: TracedMDP, node: Node, policy: Node | None = None) -> None:
-        self.mdp, self.node = mdp, node
+        self.mdp, self._part = mdp, partial(_part, mdp, node)
         self.v, self.q = self._part("v", 1), self._part("q", 2)
         self.policy = mdp.give(policy) if policy else self._part("policy", 2)
-
-    def _part(self, name: str, axes: int) -> Traced:
-        return _part(self.mdp, self.node, name, axes)
 
     @property
     def objective(self) -> Traced:
         start = self.mdp.parts.start
         return self.mdp.give(einsum("s,s", start, self.mdp.take(self.v, start.shape, "v")))
 
+
+class Optimum(Solved):
+    """What `solve` and `worst` return."""
+
+    @cached_property  # As the real one is, so a change to it lasts.
+    def optimal(self) -> Traced:
+        if self.v.node is not self._part("v", 1).node or self.q.node is not self._part("q", 2).node:
+            refuse("it asks for the optimal actions after changing v or q in place")
+        return self._part("optimal", 2)
+
+
+class Evaluated(Solved):
+    """What `evaluate` returns."""
+
     @property
     def advantage(self) -> Traced:
         mdp = self.mdp
         return mdp.give(mdp.offered(mdp.take(self.q - self.v[..., None], mdp.parts.rewards.shape, "q")))
 
-    @cached_property  # As the real one is, so a change to it lasts.
+    @cached_property
     def visitation(self) -> Traced:
         return self._part("visitation", 1)
 
-    @cached_property
-    def optimal(self) -> Traced:
-        return self._part("optimal", 2)
 
-
-class SoftSolved(Solved):
+class SoftEvaluated(Evaluated):
     """What `evaluate` returns with a regulariser."""
 
     @property
@@ -229,13 +244,20 @@ class Averaged(Opaque):
     def __init__(self, mdp: TracedMDP, policy: Any = None) -> None:
         if current_tape().exact:
             refuse("a statement cannot express the average reward")
-        self._mdp = mdp
-        self._node = record("average", [mdp.node, *([] if policy is None else [_policy(mdp, policy)])], None, ())
+        node = record("average", [mdp.node, *([] if policy is None else [_policy(mdp, policy)])], None, ())
+        self._part = partial(_part, mdp, node)
+        self.gain, self.bias, self.stationary = (self._part(name, 1) for name in ("gain", "bias", "stationary"))
+        self.q, self.policy = self._part("q", 2), self._part("policy", 2)
+        if policy is None:
+            self.optimal = self._part("optimal", 2)
 
-    def __getattr__(self, name: str) -> Any:
-        axes = {"objective": 0, "gain": 1, "bias": 1, "stationary": 1, "q": 2, "advantage": 2, "policy": 2}
-        axes |= {"optimal": 2} if len(self._node.operands) == 1 else {}
-        return _part(self._mdp, self._node, name, axes[name]) if name in axes else super().__getattr__(name)
+    @property
+    def objective(self) -> Traced:
+        return self._part("objective", 0)
+
+    @property
+    def advantage(self) -> Traced:
+        return self._part("advantage", 2)
 
 
 def _part(mdp: TracedMDP, solved: Node, name: str, axes: int) -> Traced:
@@ -249,17 +271,16 @@ def _horizon(horizon: Any) -> int | None:
 
 def _evaluate(mdp: TracedMDP, policy: Any, horizon: Any = None, *, regulariser: Any = None) -> Solved:
     operands = [mdp.node, table := _policy(mdp, policy), *_regularised(mdp, regulariser)]
-    return (Solved if regulariser is None else SoftSolved)(
-        mdp, record("evaluate", operands, _horizon(horizon), ()), table
-    )
+    kind = Evaluated if regulariser is None else SoftEvaluated
+    return kind(mdp, record("evaluate", operands, _horizon(horizon), ()), table)
 
 
 def _solve(mdp: TracedMDP, horizon: Any = None, *, regulariser: Any = None) -> Solved:
-    return Solved(mdp, record("solve", [mdp.node, *_regularised(mdp, regulariser)], _horizon(horizon), ()))
+    return Optimum(mdp, record("solve", [mdp.node, *_regularised(mdp, regulariser)], _horizon(horizon), ()))
 
 
 def _worst(mdp: TracedMDP, horizon: Any = None) -> Solved:
-    return Solved(mdp, record("worst", [mdp.node], _horizon(horizon), ()))
+    return Optimum(mdp, record("worst", [mdp.node], _horizon(horizon), ()))
 
 
 def _markov_chain(mdp: TracedMDP, policy: Any) -> Traced:
@@ -295,6 +316,12 @@ def _linear_solve(matrix: Any, rhs: Any) -> Traced:
     return Traced(record("linear_solve", [a, b], None, b.shape))
 
 
+def _numpy_solve(matrix: Any, rhs: Any) -> Traced:
+    if 1 < len(lift(rhs).shape) < len(lift(matrix).shape):  # NumPy takes it for one matrix, and not for many vectors.
+        refuse("np.linalg.solve cannot be traced for many systems with one right side")
+    return _linear_solve(matrix, rhs)
+
+
 def _of_traced_mdp(solver: Callable[..., Any]) -> Callable[..., Any]:
     def call(mdp: Any, *given: Any, **named: Any) -> Any:
         if not isinstance(mdp, TracedMDP):
@@ -317,7 +344,7 @@ SOLVERS: dict[Any, Callable[..., Any]] = {
     uniform: _uniform,
     policy_gradient: _of_traced_mdp(_policy_gradient),
     linear_solve: _linear_solve,
-    np.linalg.solve: _linear_solve,
+    np.linalg.solve: _numpy_solve,
     MDP: _new_mdp,
     Softmax: TracedSoftmax,
     Softmax.at: lambda policy, features=None: TracedSoftmax(None, features, policy),

@@ -25,10 +25,11 @@ _TESTS = {np.less, np.less_equal, np.equal, np.isnan, np.isinf, np.isfinite}
 _LOGICAL = {np.logical_and, np.logical_or, np.logical_xor, np.logical_not}
 _BITWISE: dict[Any, Any] = {np.bitwise_and: np.logical_and, np.bitwise_or: np.logical_or}
 _BITWISE |= {np.bitwise_xor: np.logical_xor, np.invert: np.logical_not}
+_ON_TRUTHS = _BITWISE | {np.multiply: np.logical_and, np.minimum: np.logical_and, np.maximum: np.logical_or}
 _MIRRORED = {np.greater: np.less, np.greater_equal: np.less_equal}
 _KEEP_WHOLE = {np.add, np.subtract, np.multiply, np.negative, np.absolute, np.maximum, np.minimum, np.remainder}
-_KEEP_WHOLE |= {np.floor_divide}
-_RATIONAL = _TESTS | _LOGICAL | _KEEP_WHOLE | {np.divide, np.power, np.sign, np.floor, np.ceil}
+_KEEP_WHOLE |= {np.floor_divide, np.sign, np.floor, np.ceil}
+_RATIONAL = _TESTS | _LOGICAL | _KEEP_WHOLE | {np.divide, np.power}
 
 
 class Opaque(StandIn):
@@ -155,15 +156,23 @@ def entrywise(ufunc: Any, *values: Any) -> Node:
         return entrywise(_MIRRORED[ufunc], *reversed(nodes))
     if ufunc is np.not_equal:
         return entrywise(np.logical_not, entrywise(np.equal, *nodes))
-    if are_truths and (ufunc in _BITWISE or ufunc is np.multiply):
-        return entrywise(_BITWISE.get(ufunc, np.logical_and), *nodes)
+    if are_truths and ufunc in _ON_TRUTHS:
+        return entrywise(_ON_TRUTHS[ufunc], *nodes)
+    if are_truths and ufunc in (np.absolute, np.floor, np.ceil):
+        return nodes[0]
     if ufunc in _BITWISE or (are_truths and ufunc in (np.add, np.subtract)):  # True + True is 2 or True, by its type.
         refuse(f"{ufunc.__name__} of {'truth values' if are_truths else 'numbers'} cannot be traced")
     if ufunc not in _RATIONAL:
         only_in_batches(ufunc.__name__)
     nodes = list(map(truth if ufunc in _LOGICAL else number, nodes))
-    kind: Kind = "bool" if ufunc in _TESTS | _LOGICAL else _widest(nodes) if ufunc in _KEEP_WHOLE else "real"
+    keeps_whole = ufunc in _KEEP_WHOLE or (ufunc is np.power and _power_keeps_whole(*nodes))
+    kind: Kind = "bool" if ufunc in _TESTS | _LOGICAL else _widest(nodes) if keeps_whole else "real"
     return record("entrywise", nodes, ufunc, common_shape(*(node.shape for node in nodes)), kind)
+
+
+def _power_keeps_whole(base: Node, exponent: Node) -> bool:
+    """NumPy's power of whole numbers is whole, but Python's 2 ** -1 is not."""
+    return bool(base.shape or exponent.shape) or (exponent.op == "constant" and exponent.detail >= 0)
 
 
 def where(condition: Any, x: Any, y: Any) -> Node:
@@ -178,6 +187,8 @@ def axes_of(node: Node, axis: Any) -> tuple[int, ...]:
 
 def reduce(how: str, x: Any, axis: Any = None, *, keepdims: bool = False) -> Node:
     """`how` is the name of the array's method, such as "sum"."""
+    if lift(x).kind == "bool":
+        how = {"max": "any", "min": "all"}.get(how, how)
     node = truth(x) if how in ("all", "any") else number(x)
     axes, kind = axes_of(node, axis), "int" if how.startswith("arg") else node.kind
     shape = [size for k, size in enumerate(node.shape) if k not in axes]
@@ -221,8 +232,6 @@ def _spelt_out(shape: Shape, key: Any) -> tuple[tuple[Any, ...], Shape]:
             result.append(1)
         else:
             entries.append(int(part) if isinstance(axis, str) else range(axis)[part])
-    if 0 in result:
-        refuse("an empty array cannot be traced")
     return tuple(entries), tuple(result)
 
 
@@ -306,19 +315,26 @@ def positions(axis: Size) -> Node:
     return record("positions", (), None, (axis,), "int")
 
 
+def _letters(subscripts: str, nodes: Sequence[Node]) -> tuple[list[str], str]:
+    """A letter for each axis of each operand, and of the result. Spare letters take the place of `...`."""
+    given, arrow, result = subscripts.replace(" ", "").partition("->")
+    parts = given.split(",")
+    unnamed = [len(node.shape) - len(part.replace("...", "")) for part, node in zip(parts, nodes, strict=True)]
+    dots = "".join(letter for letter in string.ascii_letters if letter not in subscripts)[: max(unnamed)]
+    labels = [part.replace("...", dots[len(dots) - count :]) for part, count in zip(parts, unnamed)]
+    once = sorted(letter for letter in given if letter.isalpha() and given.count(letter) == 1)
+    return labels, result.replace("...", dots) if arrow else dots + "".join(once)
+
+
 def einsum(subscripts: str, *values: Any, optimize: object = False) -> Node:
     if _widest(map(lift, values)) == "bool":
         refuse("a product of arrays of truth values cannot be traced")
     nodes = list(map(number, values))
-    given, arrow, result = subscripts.replace(" ", "").partition("->")
-    spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)
-    widths = [len(node.shape) - len(part) + 3 for part, node in zip(given.split(","), nodes, strict=True)]
-    dots = spare[: max((width for width, part in zip(widths, given.split(",")) if "..." in part), default=0)]
-    labels = [part.replace("...", dots[len(dots) - width :]) for part, width in zip(given.split(","), widths)]
-    once = sorted(letter for letter in given if letter.isalpha() and given.count(letter) == 1)
-    result = result.replace("...", dots) if arrow else dots + "".join(once)
+    labels, result = _letters(subscripts, nodes)
     sizes: dict[str, Size] = {}
     for part, node in zip(labels, nodes):
+        if len(set(zip(part, node.shape))) > len(set(part)):
+            refuse(f"it takes a diagonal of {shown(node.shape)}, which is not square")
         for letter, axis in zip(part, node.shape, strict=True):
             (sizes[letter],) = common_shape((sizes.get(letter, 1),), (axis,))
     nodes = [broadcast(node, tuple(sizes[letter] for letter in part)) for part, node in zip(labels, nodes)]

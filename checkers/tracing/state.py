@@ -34,11 +34,11 @@ def _contents(holder: Any) -> list[Any] | None:
 def _restore(holder: Any, contents: list[Any]) -> None:
     if isinstance(holder, type):
         before = dict(zip(contents[::2], contents[1::2]))
-        for name, x in list(vars(holder).items()):
-            if name not in before:
-                delattr(holder, name)
-            elif x is not before[name]:
-                setattr(holder, name, before[name])
+        for name in vars(holder).keys() - before.keys():
+            delattr(holder, name)
+        for name, x in before.items():
+            if name not in vars(holder) or vars(holder)[name] is not x:
+                setattr(holder, name, x)
     elif isinstance(holder, CellType):
         holder.cell_contents = next(iter(contents), None)
     elif isinstance(holder, list):

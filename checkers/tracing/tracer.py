@@ -12,12 +12,12 @@ from ...models.arithmetic.rational import ExactRun, OverBudget, exact_run
 from ..claims import Claim, Comparison, Perturbed
 from ..claims.comparisons import Listener, listening
 from ..claims.domain import AVAILABLE, GAMMA, REWARDS, START
-from ..claims.exact.sources import is_library, is_users
+from ..claims.exact.sources import is_users
 from ..claims.judging import BASE_WORK
 from ..claims.places import Place
 from ..claims.spaces import Box
 from . import operations as ops
-from .arrays import MAX_PATHS, Traced
+from .arrays import MAX_PATHS, TOO_MANY_PATHS, Traced
 from .calls import ExactCalls, FloatCalls
 from .graph import Event, Graph, Node, Shape, Size, Tape, current_tape, needed_by, record, recording, refuse
 from .mdps import SOLVERS, Parts, TracedMDP
@@ -47,7 +47,7 @@ def trace(claim: Claim, *, exact: bool = True, size: tuple[Size, Size] = ("n", "
             waiting += [(*taken[:k], False) for k in range(len(choices), len(taken))]
             if len(paths) + len(waiting) > MAX_PATHS:
                 last = [event.place for event in tape.events if event.role == "branch"][-1]
-                refuse(f"it has more than {MAX_PATHS} ways through its branches and loops", last)
+                refuse(TOO_MANY_PATHS, last)
     needed = needed_by(event.node for path in paths for event in path)
     nodes = tuple(node for node in tape.nodes.values() if node in needed)
     return Graph(nodes, tuple(paths), {node: name for node, name in names.items() if node in needed})
@@ -81,11 +81,8 @@ def _function(claim: Claim, run: ExactRun | None) -> Callable[..., Any]:
 
 
 def _place_of(error: BaseException, tape: Tape) -> Place:
-    places = [
-        Place(frame.f_code.co_filename, line)
-        for frame, line in walk_tb(error.__traceback__)
-        if frame.f_code.co_filename == tape.code.co_filename or not is_library(frame.f_globals.get("__name__"))
-    ]
+    frames = walk_tb(error.__traceback__)
+    places = [Place(frame.f_code.co_filename, line) for frame, line in frames if tape.is_users(frame)]
     return places[-1] if places else tape.place()
 
 
