@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 import sympy
 
-from mdpcheck.checkers import Number, Table, assume, at_most, claim, less_than, search, step, verify
+from mdpcheck.checkers import Number, Table, at_most, claim, less_than, search, step, verify
 from mdpcheck.checkers.files.user_modules import claims_in
-from mdpcheck.checkers.tracing import proving
 from mdpcheck.checkers.tracing.proving import Unproved, factor_of, proof_of
 from mdpcheck.checkers.tracing.statements import statement_of
 from mdpcheck.models import InputError, backup, evaluate, greedy, linear_solve, solve
-from mdpcheck.proofs.automatic import NoProof, limits, prove
+from mdpcheck.proofs.automatic import NoProof, prove
 from mdpcheck.proofs.kernel import Statement
 from mdpcheck.proofs.terms import ForAll, le
 
@@ -258,28 +257,6 @@ def test_a_false_step_does_not_refute_a_true_claim():
     assert found.witness.step
 
 
-def test_hypotheses_that_no_case_meets_prove_nothing(monkeypatch):
-    @claim(rewards=(0, 1))
-    def vacuous(mdp):
-        assume(at_most(mdp.rewards, -1))
-        return at_most(solve(mdp).v, 0)
-
-    monkeypatch.setattr(proving, "DRAWS", 100)
-    with pytest.raises(Unproved):
-        proof_of(vacuous)
-
-
-def test_a_statement_that_is_not_the_functions_proves_nothing(monkeypatch):
-    @claim(inputs=VALUES)
-    def another(mdp, v):
-        loss, error = greedy_loss(mdp, v)
-        return at_most(loss, error)
-
-    monkeypatch.setattr(proving, "statement_of", lambda given: replace(statement_of(greedy_loses_little), claim=given))
-    with pytest.raises(Unproved, match="does not say what the function does"):
-        proof_of(another)
-
-
 def test_a_claim_with_no_statement_is_tested_and_its_line_is_named():
     @claim(cases=300)
     def logarithm(mdp, policy):
@@ -288,12 +265,6 @@ def test_a_claim_with_no_statement_is_tested_and_its_line_is_named():
     (found,) = verify(logarithm)
     assert found.verdict == "tested"
     assert str(logarithm.function.__code__.co_firstlineno + 2) in found.unproved
-
-
-def test_the_prover_stops_at_its_limit(monkeypatch):
-    monkeypatch.setattr(limits, "SECONDS", 0)
-    with pytest.raises(Unproved, match="reached its limit"):
-        proof_of(greedy_loses_little)
 
 
 @pytest.mark.parametrize(

@@ -1,24 +1,21 @@
 """A claim's statement says what the claim does, at every size, or there is no statement."""
 
 import functools
-import math
-from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 import pytest
 import sympy
 
-from mdpcheck.checkers import Integer, Number, Perturbed, Table, assume, at_most, claim, equal, step
-from mdpcheck.checkers.tracing import Untraceable, formulas, trace
+from mdpcheck.checkers import Number, Table, assume, at_most, claim, equal, step
+from mdpcheck.checkers.tracing import formulas, trace
 from mdpcheck.checkers.tracing.agreement import random_cases
 from mdpcheck.checkers.tracing.statements import statement_of
 from mdpcheck.cli.formulas import to_latex, to_mathml, to_text
 from mdpcheck.models import backup, evaluate, greedy, linear_solve, random_mdps, solve
 from mdpcheck.proofs import Statement
 from mdpcheck.proofs import vocabulary as words
-from mdpcheck.proofs.terms import le
+from mdpcheck.proofs.terms import And, le
 
 from .traced_claims import STATED
 
@@ -142,6 +139,33 @@ def test_steps_come_first_with_their_lines():
     assert set(checks(stated)) == {(True, "")}
 
 
+def test_the_check_says_how_a_statement_differs():
+    stated = statement_of(claim(lambda mdp: [at_most(mdp.gamma, 1), mdp.gamma < 1, mdp.start >= 0]))
+    hypotheses, (bound, *truths) = stated.statement.hypotheses, stated.parts
+    mdp = random_mdps(exact=True).replace(gamma="1/2")
+    for conclusion, difference in [
+        (And(bound, *truths), ""),
+        (And(*truths), "the conclusion has 2 parts, and the claim 3"),
+        (bound, "the conclusion has 1 parts, and the claim 3"),
+        (And(le(words.γ, 2), *truths), "the claim asks for 1/2 ≤ 1, and the statement does not"),
+        (And(And(bound, le(0, 1)), *truths), "the statement asks for 0 ≤ 1, and the claim does not"),
+        (And(bound, le(1, words.γ), truths[1]), "the claim gives True, and the statement False"),
+        (And(le(words.α, 1), *truths), "a symbol has no value on a case: the interpretation gives no value to α"),
+    ]:
+        assert stated.check(mdp, {}, Statement(hypotheses, conclusion)) == (True, difference)
+    broken = Statement(hypotheses | {"small": le(words.γ, 0)}, stated.statement.conclusion)
+    assert stated.check(mdp, {}, broken) == (True, "the hypothesis 'small' fails on a case of the claim's")
+    assert stated.check(mdp.replace(gamma="0.9999"), {}) == (False, "")  # Beyond the default range.
+    assert stated.check(mdp.replace(gamma=1), {}) == (False, "")  # Outside the claim.
+
+
+def test_the_check_compares_truth_values():
+    mdp = random_mdps(exact=True).replace(gamma="1/2")
+    stated = statement_of(claim(lambda mdp: (mdp.gamma > 0) & (mdp.gamma > 0.75)))
+    assert stated.check(mdp, {}) == (True, "")
+    assert stated.check(mdp, {}, Statement({}, le(0, 1))) == (True, "the claim gives False, and the statement True")
+
+
 @pytest.mark.parametrize("ufunc", [np.subtract, np.absolute])
 def test_the_check_catches_a_fault_in_the_tracer(monkeypatch, ufunc):
     monkeypatch.setitem(formulas._ENTRYWISE, ufunc, lambda x, y=0: x + y)
@@ -172,101 +196,9 @@ def test_the_check_reads_the_statement_that_it_is_given():
     assert any("asks for" in said for _, said in results(hypotheses, le(0, 1)))
 
 
-CACHE, SEEN, ROOT = {}, [], math.sqrt(2)
-
-
 @functools.cache
 def cached(count):
     return count
-
-
-def by_size(mdp):
-    return CACHE.setdefault(mdp.n_states, 0)
-
-
-def remembered(mdp):
-    SEEN.append(mdp.n_states)
-    return SEEN[0]
-
-
-def caught(mdp):
-    try:
-        return int(str(mdp.n_states))
-    except BaseException:
-        return 0
-
-
-def suppressed(mdp):
-    with suppress(AttributeError):
-        return mdp.start.nbytes // 8
-    return 0
-
-
-def matched(mdp):
-    match mdp.n_states:
-        case int(count):
-            return count
-    return 0
-
-
-def counted(mdp):
-    count = 0
-    while count < mdp.n_states:
-        count += 1
-    return count
-
-
-@dataclass
-class Hidden:
-    count: object
-
-    def __neg__(self):
-        return self.count if type(self.count) is int else 0
-
-
-@pytest.mark.parametrize(
-    ("size", "cause"),
-    [
-        (lambda mdp: len(range(mdp.n_states)), "number of states as a plain number"),
-        (lambda mdp: sum(1 for _ in mdp.start), "one entry at a time"),
-        (lambda mdp: len(mdp.states), ".states of a traced MDP"),
-        (lambda mdp: len(mdp.start.tolist()), ".tolist of a traced array"),
-        (lambda mdp: len([0] * mdp.n_states), "repeats a list"),
-        (lambda mdp: print("too many") if mdp.n_states > 4 else 0, "print may do more than compute"),
-        (lambda mdp: len(f"{mdp.start}"), "into text"),
-        (lambda mdp: mdp.start[:4].size, "slices an axis of size n"),
-        (lambda mdp: mdp.start[3], "the index 3"),
-        (lambda mdp: (mdp.start + np.ones(4)).sum(), "[n] and [4]"),
-        (lambda mdp: (mdp.start + mdp.rewards).sum(), "[n] and [n, m]"),
-        (lambda mdp: mdp.n_states if isinstance(mdp.n_states, int) else 0, "isinstance cannot be traced"),
-        (lambda mdp: mdp.n_states if int in map(type, [mdp.n_states]) else 0, "type cannot be traced"),
-        (lambda mdp: mdp.n_states if hasattr(mdp, "names") else 0, "hasattr cannot be traced"),
-        (lambda mdp: mdp.n_states if mdp.is_exact else 0, ".is_exact of a traced MDP"),
-        (lambda mdp: mdp.n_states if mdp.start.dtype == object else 0, "compares the dtype"),
-        (lambda mdp: mdp.n_states if (mdp.n_states > 4) is True else 0, "uses `is`"),
-        (lambda mdp: mdp.n_states if mdp.n_states.__class__ == int else 0, "tests the type"),  # noqa: E721
-        (lambda mdp: -Hidden(mdp.n_states), "__neg__"),
-        (by_size, "as a key"),
-        (remembered, "keeps state in SEEN"),
-        (caught, "catches errors"),
-        (suppressed, "may catch errors"),
-        (matched, "tests the type"),
-        (counted, "more than 32 ways"),
-        (lambda mdp: np.log(mdp.n_states), "log goes beyond rational arithmetic"),
-        (lambda mdp: np.log(2) * mdp.gamma, "log gives the float"),
-        (lambda mdp: ROOT * mdp.gamma, "ROOT holds the float"),
-        (lambda mdp: mdp.gamma**0.5, "exponent"),
-        (lambda mdp: np.inf * mdp.gamma, "cannot express inf"),
-        (lambda mdp: mdp.start.argmax(), "cannot express argmax"),
-    ],
-)
-def test_what_would_hide_a_size_or_a_float_has_no_statement(size, cause):
-    with pytest.raises(Untraceable) as raised:
-        statement_of(claim(lambda mdp: at_most(size(mdp), 4)))
-    assert cause in raised.value.cause
-    assert raised.value.place.file == __file__
-    assert not CACHE
-    assert not SEEN
 
 
 @pytest.mark.parametrize(
@@ -286,46 +218,3 @@ def test_a_claim_that_holds_only_at_the_sizes_searched_has_a_false_statement(siz
     for states in 4, 5:
         reading = formulas.Reading({}, next(random_cases(claim(lambda mdp: True, states=states))))
         assert reading.interpretation(stated.statement.conclusion).value(stated.statement.conclusion) == (states == 4)
-
-
-def test_the_error_names_the_line():
-    @claim(inputs={"h": Integer(1, 5)})
-    def over_a_horizon(mdp, h):
-        best = solve(mdp)
-        return at_most(solve(mdp, horizon=h).v, best.v)
-
-    line = over_a_horizon.function.__code__.co_firstlineno + 3
-    with pytest.raises(Untraceable, match=f"^test_statements.py, line {line}: it uses a traced value as a count"):
-        statement_of(over_a_horizon)
-
-
-def doubling(mdp):
-    v = mdp.start
-    for _ in range(30):
-        v = abs(v - 1) + abs(v)
-    return at_most(0, v)
-
-
-@pytest.mark.parametrize(
-    ("each", "cause"),
-    [
-        (claim(lambda mdp: at_most(mdp.gamma, 1), unavailable=True), "unavailable=True"),
-        (claim(lambda mdp: mdp.gamma < 1 and at_most(solve(mdp).v, 1), gamma=(0, 1)), "where γ may be 1"),
-        (claim(eval("lambda mdp: mdp.gamma <= 1", {})), "no source text"),
-        (claim(doubling), "so long a formula"),
-    ],
-)
-def test_other_claims_with_no_statement(each, cause):
-    with pytest.raises(Untraceable, match=cause):
-        statement_of(each)
-
-
-def test_a_perturbed_model():
-    stated = statement_of(
-        claim(lambda mdp, model: at_most(solve(mdp).v, solve(model).v), inputs={"model": Perturbed(0.1)})
-    )
-    assert {
-        "∀s<n, a<m: Σ_{z<n} P′(s,a,z) = Σ_{z<n} P(s,a,z)",
-        "∀s<n, a<m: Σ_{z<n} |P′(s,a,z) − P(s,a,z)| ≤ 1/5",
-        "∀s<n, a<m: Q′*(s,a) = R(s,a) + γ·Σ_{z<n} P′(s,a,z)·V′*(z)",
-    } <= set(texts(stated.statement.hypotheses).values())

@@ -1,4 +1,4 @@
-"""Claims that between them use all that the tracer covers. Most are false: only their two sides matter here."""
+"""Whole claims, in the many styles that the tracer covers. Most are false: only their two sides matter here."""
 
 import math
 from dataclasses import dataclass
@@ -232,66 +232,8 @@ def flattening_and_contracting(mdp, q):
     ]
 
 
-@kept(ONLY_BATCHED, inputs={"q": Table("sa")})
-def choosing(mdp, q):
-    choice = q.argmax(-1)
-    return [
-        at_most(mdp.transitions[np.arange(mdp.n_states), choice], np.sort(q)[:, 0] + np.cumsum(mdp.start)),
-        at_most(np.eye(mdp.n_actions)[choice], np.take_along_axis(mdp.rewards, choice[:, None], 1)),
-        np.isclose(q, 0, atol=0.3),
-    ]
-
-
 @kept(ONLY_BATCHED, inputs=V)
 def gauss_seidel(mdp, v):
     for s in range(mdp.n_states):
         v[s] = max(mdp.rewards[s, a] + mdp.gamma * mdp.transitions[s, a] @ v for a in range(mdp.n_actions))
     return at_most(v, mdp.rewards.ravel()[-1])
-
-
-@kept(ONLY_BATCHED, inputs={"q": Table("sa")})
-def statistics(mdp, q):
-    weights = mdp.rewards + 2
-    return [
-        at_most(np.average(q, 1, weights), np.average(q, 1) + q.max(1, initial=0.5) + q.min(1, initial=-0.5)),
-        at_most(np.std(q, axis=0), np.var(q, axis=0) + np.count_nonzero(q > 0, axis=0)),
-        at_most(np.clip(q, -0.25, 0.5), q.clip(min=0) + q.clip(max=0.25)),
-        at_most(np.diff(q, axis=1)[:, 0], np.cumsum(q, 0)[:, 1]),
-    ]
-
-
-@kept(ONLY_BATCHED, inputs={"q": Table("sa")})
-def norms(mdp, q):
-    return [
-        at_most(np.linalg.norm(q, 1), np.linalg.norm(q, np.inf) + np.linalg.norm(q)),
-        at_most(np.linalg.norm(q, 1, axis=0), np.linalg.norm(q, np.inf, axis=0) + np.linalg.norm(q, 2, axis=0)),
-        at_most(np.linalg.norm(mdp.transitions, 1, axis=(0, 2)), np.linalg.norm(q.ravel(), np.inf)),
-        at_most(math.exp(q[0, 0].item()), math.sqrt(mdp.gamma) + math.log1p(mdp.gamma) + math.log2(1 + mdp.gamma)),
-    ]
-
-
-@kept(ONLY_BATCHED, inputs={"q": Table("sa")})
-def rearranging(mdp, q):
-    chain = mdp.transitions[:, 0]
-    return [
-        at_most(np.swapaxes(mdp.transitions, 0, 1), np.moveaxis(mdp.transitions, 0, -1).transpose(0, 2, 1)),
-        at_most(np.squeeze(np.expand_dims(q, 1), 1), q.mT.T + np.broadcast_to(q[0], q.shape)),
-        at_most(q.flatten(), mdp.rewards.reshape(-1) + np.ones_like(q).ravel()),
-        at_most(np.outer(q[:, 0], mdp.start), np.inner(q, mdp.rewards) + np.trace(chain) + np.einsum("st->ts", chain)),
-        at_most(
-            np.concatenate([q[:, :2], mdp.rewards[:, :2]], 1),
-            np.stack([q[:, 0], q[:, 1], mdp.start, np.diag(chain)], 1),
-        ),
-    ]
-
-
-@kept(ONLY_BATCHED, inputs={"q": Table("sa")})
-def writing_in_place(mdp, q):
-    filled, same = np.empty(q.shape), np.asarray(q)
-    filled[...] = mdp.rewards
-    filled[filled > 0.5] = -1
-    filled *= 2
-    same += 1
-    transposed = np.einsum("sa->as", filled)
-    filled[0] = 3
-    return [at_most(filled, q), at_most(transposed, np.full_like(q, 2).T + np.zeros_like(q.T))]

@@ -49,7 +49,9 @@ AREAS = {
         "checkers/claims/comparisons.py checkers/claims/judging.py checkers/auditing/measuring/grading.py",
         "audit_grading comparisons judging search",
     ),
-    "tracer": Area("checkers/tracing/*.py", "batching objectives_in_claims proving statements"),
+    "tracer": Area(
+        "checkers/tracing/*.py", "batching hypotheses objectives_in_claims proof_reasons proving statements traced_*"
+    ),
     "balls": Area(
         f"{BALLS} checkers/claims/enclosures.py checkers/claims/exact/irrational.py",
         "ball_functions balls enclosures exact_run",
