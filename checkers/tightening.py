@@ -47,9 +47,7 @@ class Tightening:
     defaults: tuple[str, ...] = ()  # The default ranges that the factor's proof needs.
     # The rest are looked for only if no factor is proved.
     seems_unbounded: bool = False  # Whether the ratio keeps rising as the right side tends to 0.
-    deterministic: tuple[
-        Ratio, ...
-    ] = ()  # The same ratios for deterministic MDPs, where a state more is a step deeper.
+    deterministic: tuple[Ratio, ...] = ()  # The same for deterministic MDPs, where a state more is a step deeper.
 
     @property
     def by_gamma(self) -> list[Ratio]:
@@ -95,6 +93,8 @@ def tightened(claim: Claim, seed: int) -> Tightening:
 
 
 def _attained(claim: Claim, factor: "Factor | None", seed: int) -> Tightening:
+    factor_has_inputs = factor and {x.name for x in factor.formula.free_symbols} - {"gamma"}
+
     def is_enough(attained: Attained) -> bool:
         proved = _beside(factor, attained).proved
         return proved is not None and attained.ratio >= ENOUGH * proved > 0 and not factor_has_inputs
@@ -103,17 +103,11 @@ def _attained(claim: Claim, factor: "Factor | None", seed: int) -> Tightening:
     gammas = [gamma for gamma in GAMMAS if low <= gamma <= high]
     gammas = gammas if len(gammas) > 1 else sorted({(low + high) / 2, high})
     sizes = sorted(set(np.linspace(*claim.domain.states, SIZES).round().astype(int).tolist()))
-    factor_has_inputs = factor and {x.name for x in factor.formula.free_symbols} - {"gamma"}
     search = RatioSearch(claim, Batching() if claim.batched else batching_of(claim), sizes, seed, is_enough)
     if not (found := search.at(*gammas)):
         raise InputError(f"the claim {claim.name} has no ratio: no case with a positive side could be run exactly")
     shown = max(found, key=lambda each: (each.ratio == inf, -each.case.mdp.gamma, each.ratio))
-    runs_away, deterministic = False, []
-    if not factor and shown.ratio < inf:
-        clear = replace(search, floor=CLEAR_SIDE).at(shown.case.mdp.gamma)
-        runs_away = shown.ratio > max(
-            RUNAWAY, 10 * max((float(x.lhs) / max(float(x.rhs), CLEAR_SIDE) for x in clear), default=0)
-        )
+    runs_away, deterministic = not factor and _seems_unbounded(search, shown), []
     if not factor and len(sizes) > 1 and not set(SHAPES).intersection(claim.domain.families):
         domain = replace(claim.domain, families=(*claim.domain.families, "deterministic"))
         deterministic = replace(search, claim=replace(claim, domain=domain)).at(*gammas)
@@ -123,7 +117,16 @@ def _attained(claim: Claim, factor: "Factor | None", seed: int) -> Tightening:
     return Tightening(claim, factor, tuple(ratios), example, seems_unbounded=runs_away, deterministic=in_depth)
 
 
+def _seems_unbounded(search: RatioSearch, largest: Attained) -> bool:
+    """Whether the ratio is large only because the right side is near 0."""
+    if not RUNAWAY < largest.ratio < inf:
+        return False
+    clear = replace(search, floor=CLEAR_SIDE).at(largest.case.mdp.gamma)
+    return all(largest.ratio > 10 * float(x.lhs) / max(float(x.rhs), CLEAR_SIDE) for x in clear)
+
+
 def _beside(factor: "Factor | None", attained: Attained) -> Ratio:
+    """The attained ratio, with the proved factor's value on the same case."""
     mdp, inputs = attained.case
     proved = None
     if factor:

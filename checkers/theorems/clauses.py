@@ -11,9 +11,9 @@ from ...proofs.kernel import Statement
 from ...proofs.terms import And, Binder, ForAll, Term, free, fresh, substitute
 from ...proofs.vocabulary import P, m, n
 
-STEPS = (
-    "6"  # The length of an axis that counts neither states nor actions. Counts are drawn up to 4, and t + 1 follows.
-)
+# The length of an axis that counts neither states nor actions, such as time. A step t is drawn up to 4, and a formula
+# may read t + 1.
+STEPS = "6"
 
 
 class Clause(NamedTuple):

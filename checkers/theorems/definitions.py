@@ -130,6 +130,7 @@ class Plan:
         return dict(sorted(found.items()))
 
     def _use_the_numeric_code(self) -> None:
+        """Hand each Bellman equation, greedy policy and visitation among the hypotheses to its solver."""
         policies = {name for (name,) in self.instances(words.policy, 2)} | self.given
         averages = {key: x for key, x in self.instances(words.averages, 1, 2, 2).items() if key[2] in policies}
         best, least = self.instances(words.maximises, 1, 2), self.instances(words.minimises, 1, 2)
@@ -189,14 +190,14 @@ class Plan:
     def _group_equations(self) -> None:
         """Symbols whose equations hold each other are solved together."""
         behind = {name: self._behind([name]) for name in self._equations}
-        for group in dict.fromkeys(
-            tuple(x for x in behind if x in own and name in behind[x]) for name, own in behind.items()
-        ):
+        groups = (tuple(x for x in behind if x in own and name in behind[x]) for name, own in behind.items())
+        for group in dict.fromkeys(groups):
             formulas = [clause.formula for name in group for clause in self._equations[name]]
             compute = partial(_solution, formulas, {name: self.axes[name] for name in group})
             self.definitions.append(Definition(group, frozenset(names_in(*formulas)), compute))
 
     def _raise_bounds(self) -> None:
+        """Define each drawn number that a hypothesis puts above some table, as ε is in |V − V*| ≤ ε."""
         for name in sorted(name for name in self.open - self._equations.keys() if not self.axes[name]):
             bounds = [x for x in self.clauses if type(x.body) is sympy.Le and name_of(x.body.rhs) == name]
             below = [x for x in bounds if x.body.lhs.atoms(AppliedUndef) and not x.body.rhs.is_integer]

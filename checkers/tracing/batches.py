@@ -123,14 +123,18 @@ class _Batch:
 
 
 def _last(x: Array) -> Array:
+    """With the batch moved from the first axis to the last."""
     return np.ascontiguousarray(x.transpose(*range(1, x.ndim), 0))
+
+
+def _dtype(node: Node) -> type:
+    """Whole numbers are held as floats too."""
+    return bool if node.kind == "bool" else float
 
 
 def _input(batch: _Batch, node: Node) -> Array:
     x = batch.inputs[node.detail[0]]
-    return _last(
-        np.asarray(x if len(x) == len(batch.cases) else x[batch.cases], bool if node.kind == "bool" else float)
-    )
+    return _last(np.asarray(x if len(x) == len(batch.cases) else x[batch.cases], _dtype(node)))
 
 
 def _key(node: Node) -> tuple[Any, ...]:
@@ -166,11 +170,8 @@ def _checked(batch: _Batch, node: Node, x: Array, *others: Array) -> Array:
     if node.detail == "start":
         return _last(validation.distributions(batch.first(x), str))
     if node.detail == "policy":
-        return (
-            x
-            if node.operands[0].op in ("greedy", "uniform")
-            else _last(checked_policy(batch.blank(*others), batch.first(x)))
-        )
+        is_surely_one = node.operands[0].op in ("greedy", "uniform")
+        return x if is_surely_one else _last(checked_policy(batch.blank(*others), batch.first(x)))
     ends, blank = batch.first(others[0]), batch.blank(others[1])
     return _last(validation.dynamics(batch.first(x), ends, blank.available, blank.names)[0])
 
@@ -201,9 +202,8 @@ class _Model:
         return MDP.from_storage(Dense(transitions, ends, rewards), np.float64(1), start, available)
 
     def backup(self, v: Array) -> Array:
-        return self.parts["rewards"] + self.parts["gamma"] * np.einsum(
-            "saz...,z...->sa...", self.parts["transitions"], v
-        )
+        ahead = np.einsum("saz...,z...->sa...", self.parts["transitions"], v)
+        return self.parts["rewards"] + self.parts["gamma"] * ahead
 
 
 def _greedy(batch: _Batch, node: Node, q: Array, available: Array) -> Array:
@@ -233,7 +233,7 @@ def _average(batch: _Batch, node: Node, model: _Model, policy: Array | None = No
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "input": _input,
-    "constant": lambda batch, node: np.array([node.detail], bool if node.kind == "bool" else float),
+    "constant": lambda batch, node: np.array([node.detail], _dtype(node)),
     "size": lambda batch, node: np.array(batch.shape((node.detail,)), float),
     "positions": lambda batch, node: np.arange(*batch.shape(node.shape), dtype=float)[:, None],
     "number": lambda batch, node, x: np.asarray(x, float),

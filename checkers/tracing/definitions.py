@@ -44,10 +44,9 @@ class Model(NamedTuple):
         start = reading.array(self.start) if self.start else 0
         return MDP(rows, rewards, reading.array(self.gamma)[()], start, ends=1 - rows.sum(-1))
 
-    def fitted(self, definition: Hypotheses, tables: dict[Term, Indexed]) -> Term:
-        """A definition of the vocabulary's, for this MDP and with these tables in place of its own."""
+    def fitted(self, formula: Term, tables: dict[Term, Indexed]) -> Term:
+        """A formula in the vocabulary's symbols, for this MDP and with these tables in place of its own."""
         parts = {words.P: self.transitions, words.R: self.rewards, words.μ: self.start} | tables
-        (formula,) = definition.values()
         return substitute(
             formula, {γ: self.gamma.term} | {f: Abstraction(x.indices, x.term) for f, x in parts.items() if x}
         )
@@ -58,11 +57,8 @@ class Definitions:
 
     def __init__(self, domain: Domain) -> None:
         self.domain, self.symbols = domain, Symbols(list(domain.inputs))
-        self.input, self.uniform, self.optimal_policy = (
-            cache(self._input),
-            cache(self._uniform),
-            cache(self._optimal_policy),
-        )
+        self.input, self.uniform = cache(self._input), cache(self._uniform)
+        self.optimal_policy = cache(self._optimal_policy)
         self.values, self.visitation = cache(self._values), cache(self._visitation)
         self._backups: dict[tuple[Model, Indexed], Indexed] = {}
         self._greedy: dict[Indexed, Indexed] = {}
@@ -106,6 +102,7 @@ class Definitions:
         return lambda at: tables[tuple(k for k in at if isinstance(k, int))](*(k for k in at if not isinstance(k, int)))
 
     def _model(self, rows: Indexed, kind: object) -> None:
+        """State what the MDP's transitions are, or those of a `Perturbed` input."""
         stated = words.transitions(rows)
         if isinstance(kind, Perturbed):
             own = self.input(TRANSITIONS, MOVES)((s, a, z))
@@ -118,6 +115,7 @@ class Definitions:
         self.symbols.add(stated, self.symbols.given)
 
     def _range(self, name: str, own: str, shape: Shape, box: Box, table: Entries) -> None:
+        """State the bounds of the array `name`, whose symbol is `own`."""
         symbols, low, high = self.symbols, rational(box.low), rational(box.high)
         entries = [(range_of(at), table(at)) for at in new_indices(shape)]
         bounds = {f"{own} is at least {low}": both(*(over.all(le(low, x)) for over, x in entries))}
@@ -147,8 +145,8 @@ class Definitions:
         return self._primes.setdefault(model, "′" * (len(self._primes) + 1))
 
     def _backs_up(self, model: Model, q: Indexed, v: Indexed) -> None:
-        definition = model.fitted(words.backs_up(words.Q, words.V), {words.Q: q, words.V: v})
-        self.symbols.add({f"{q} backs up {v}": definition})
+        (equation,) = words.backs_up(words.Q, words.V).values()
+        self.symbols.add({f"{q} backs up {v}": model.fitted(equation, {words.Q: q, words.V: v})})
         self._backups[model, v] = q
 
     def backup(self, model: Model, v: Indexed, name: str | None) -> Indexed:
@@ -186,12 +184,9 @@ class Definitions:
         name = self.symbols.name(f"d{_lowered(horizon)}{self._mark(model)}^{_short(policy)}")
         d = self.symbols.declare(name, STATES, lambda reading: _solved(reading, model, policy, horizon).visitation)
         earlier = self.visitation(model, policy, horizon - 1) if horizon else d
-        flow = {
-            "": Z.all(eq(words.V(z), words.μ(z) + γ * words.inflow(words.d)))
-        }  # Over a horizon, d is one step back.
-        definition = model.fitted(
-            flow if horizon else words.visitation(words.d, words.π), {words.V: d, words.d: earlier, words.π: policy}
-        )
+        # d = μ + γ·Pπᵀ·d. Over a horizon, the d on the right is that of one step fewer.
+        flow = Z.all(eq(words.V(z), words.μ(z) + γ * words.inflow(words.d)))
+        definition = model.fitted(flow, {words.V: d, words.d: earlier, words.π: policy})
         self.symbols.add({f"{d} counts visits under {policy}": definition})
         return d
 
@@ -222,7 +217,10 @@ class Definitions:
         return policy
 
     def reciprocal(self, divisor: Indexed, conditions: tuple[Term, ...]) -> Term:
-        """1/D, at the divisor's own indices. Where a branch may be what keeps D from 0, H is defined only on it."""
+        """1/D at the divisor's own indices. The kernel has no division, so this is a new symbol H with D·H = 1.
+
+        Where a branch may be what keeps D from 0, H is defined only on that branch.
+        """
         shape = tuple(limit.name for _, limit in range_of(divisor.indices).indices)
         (at,) = new_indices(shape)
         plain = Indexed(divisor(*at), at, divisor.label)

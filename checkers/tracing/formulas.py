@@ -84,7 +84,10 @@ def _summed(bound: Indices, body: Term, at: Indices) -> Term:
 
 
 class Writer:
-    """Writes the terms of one path. `conditions` are those of the branches that it has passed."""
+    """Writes the terms of one path. `conditions` are those of the branches that it has passed.
+
+    The method `_OP` writes the entry `at` of a node whose op is OP. Its further arguments are the node's operands.
+    """
 
     def __init__(self, graph: Graph, definitions: Definitions) -> None:
         self.names, self.definitions = graph.names, definitions
@@ -221,10 +224,9 @@ class Writer:
         if node.operands[0].shape != PAIRS:
             return None
         q = self.indexed(node.operands[0])
-        policy = self.definitions.greedy(
-            q if node.detail[0] == "argmax" else replace(q, term=-q.term, label=f"−{q}"), None
-        )
-        return partial(policy, *at)
+        if node.detail[0] == "argmin":
+            q = replace(q, term=-q.term, label=f"−{q}")
+        return partial(self.definitions.greedy(q, None), *at)
 
     def _is_chosen(self, test: Node, at: Indices) -> Term | None:
         """np.arange(m) == q.argmax(axis=1)[:, None], as a number."""
@@ -240,24 +242,20 @@ class Writer:
         width = len(at) - (len(x.shape) - len(positions))
         inner: list[Index] = []
         bound: list[Index] = []
-        weight = sympy.S.One
+        weight, indices = sympy.S.One, sympy.Tuple(*at).free_symbols
         for position, axis in zip(positions, x.shape):
             own = _spread(position, at[:width])
             if axis == "m" and x.kind != "bool" and (chance := self._best_action(position, own)):
                 ((action,),) = new_indices(("m",), [*at, *bound])
                 inner, bound, weight = [*inner, action], [*bound, action], weight * chance(action)
-            elif (
-                isinstance(axis, str)
-                and (k := self.term(position, own)).is_Symbol
-                and k in at
-                and str(limit_of(k)) == axis
-            ):
+            elif isinstance(axis, str) and (k := self.term(position, own)) in indices and limit_of(k).name == axis:
                 inner.append(k)
             else:
                 _refuse(node, "an index other than np.arange(n) or q.argmax(axis=1)")
         return _summed(tuple(bound), weight * self.term(x, (*inner, *at[width:])), at)
 
     def _fixed(self, node: Node, axis: int | str, k: int) -> Index:
+        """A constant index. Of the states and the actions, every MDP has only the first."""
         if isinstance(axis, str) and k:
             _refuse(node, f"the index {k}, which not every MDP has")
         return k if isinstance(axis, int) else sympy.Integer(0)
@@ -276,6 +274,7 @@ class Writer:
         return self.term(x, tuple(inner))
 
     def _put(self, node: Node, at: Indices, old: Node, new: Node) -> Term:
+        """Along a fixed axis it is known whether this entry was assigned. Along the others that becomes a test."""
         inner: list[Index] = []
         tests, outer = [], zip(old.shape, at)
         for entry in node.detail:

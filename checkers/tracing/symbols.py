@@ -93,7 +93,10 @@ class Reading:
 
 
 class Symbols:
-    """`given` has the hypotheses of the claim's domain. `derived` has the rest, each after those that it needs."""
+    """`given` has the hypotheses of the claim's domain. `derived` has the rest, each after those that it needs.
+
+    `optional` names those that a theorem may leave out, and `assumed` those that come from the claim's `assume`.
+    """
 
     def __init__(self, own_names: Sequence[str]) -> None:
         self.given: Hypotheses = dict(SIZES)

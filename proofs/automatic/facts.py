@@ -152,7 +152,12 @@ def defining(atom: Atom) -> list[Fact]:
             gap = itself - atom.opened()[1]
             return [Fact(gap if atom.kind == "max" else -gap, False, partial(rules.beyond_its_terms, atom))]
     gaps = [itself - option for option in options_of(atom)] if atom.kind in ("abs", "larger") else []
-    return [Fact(gap, False, partial(lambda gap: smt(le(0, to_term(gap))), gap)) for gap in gaps]
+    return list(map(by_the_solver, gaps))
+
+
+def by_the_solver(quantity: Polynomial, *premises: Fact) -> Fact:
+    """That the quantity is not negative, where z3 needs no more than these facts to see it."""
+    return Fact(quantity, False, lambda: smt(le(0, to_term(quantity)), *(fact.theorem for fact in premises)))
 
 
 def options_of(atom: Atom) -> list[Polynomial]:

@@ -1,15 +1,20 @@
-"""Every fact and weight that the linear programme may use for one goal."""
+"""Every fact and weight that the linear programme may use for one goal.
+
+A fact's level is the last of its free indices: "z" if it is about each next state, "a" each pair of a state and an
+action, "s" each state, and "" if it has no index. A weight averages one index away, as a policy does the action.
+A function's ceiling is its maximum over the states. The usual proof bounds a Bellman equation's next value by that.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, permutations
 
-from ..kernel import Theorem, smt
+from ..kernel import Theorem
 from ..lemmas.sums import count_terms
 from ..terms import le
 from . import rules
-from .facts import TRIVIAL, Fact, Weight, defining, level_of, multiplied, scaled, spans, through_nesting
+from .facts import TRIVIAL, Fact, Weight, by_the_solver, defining, level_of, multiplied, scaled, spans, through_nesting
 from .limits import MAX_COLUMNS, TooLarge, seconds_left
 from .parameters import Parameters
 from .polynomials import (
@@ -23,7 +28,6 @@ from .polynomials import (
     larger_of,
     limit_of,
     product,
-    to_term,
     total,
     within_it,
 )
@@ -45,14 +49,10 @@ class Chances:
     """The functions that are probabilities: those whose sum a hypothesis bounds, and the visitations."""
 
     def __init__(self, facts: Sequence[Fact], visitations: Sequence[Visitation]) -> None:
-        sums = (atom for fact in facts for atom in fact.quantity.atoms if atom.kind == "sum" and self._is_total(atom))
-        summed_over = {atom.parts[0].atoms[0].head for atom in sums}
+        sums = (atom for fact in facts for atom in fact.quantity.atoms if atom.kind == "sum")
+        summed_over = {atom.parts[0].atoms[0].head for atom in sums if _is_one_call(atom.parts[0])}
         signed = {fact.quantity.atoms[0].head for fact in facts if _is_one_call(fact.quantity) and not fact.is_equation}
         self.functions = (summed_over & signed) | {each.visits for each in visitations}
-
-    @staticmethod
-    def _is_total(atom: Atom) -> bool:
-        return _is_one_call(atom.parts[0])
 
     def suffice_for(self, polynomial: Polynomial) -> bool:
         """Whether it is made of probabilities and numbers alone, with no reward or value."""
@@ -60,9 +60,9 @@ class Chances:
 
 
 def _is_one_call(polynomial: Polynomial) -> bool:
-    return (
-        len(polynomial.atoms) == 1 and polynomial.atoms[0].kind == "call" and polynomial == product(*polynomial.atoms)
-    )
+    """Whether it is just one function's value, such as π(s, a)."""
+    atoms = polynomial.atoms
+    return len(atoms) == 1 and atoms[0].kind == "call" and polynomial == product(*atoms)
 
 
 def _sides(ceiling: Atom) -> list[Fact]:
@@ -71,7 +71,7 @@ def _sides(ceiling: Atom) -> list[Fact]:
 
 
 def known_totals(facts: Iterable[Fact], chances: Chances) -> dict[Atom, Fact]:
-    """Each equation is scaled so that its sum has the coefficient 1."""
+    """Each sum of probabilities whose value is known, with the equation that gives it, such as Σ_a π(s, a) − 1 = 0."""
     totals = {}
     for fact in facts:
         sums = [atom for atom in fact.quantity.atoms if atom.kind != "symbol"]
@@ -109,6 +109,7 @@ class Listing:
         self.basic = self._basic_facts([*self.given, *flows])
 
     def _define(self, polynomials: Iterable[Polynomial]) -> None:
+        """List what each sum, maximum and size in them obeys."""
         for atom in [atom for polynomial in polynomials for atom in within_it(polynomial)]:
             if atom not in self.defined:
                 self.defined[atom] = defining(atom)
@@ -116,6 +117,7 @@ class Listing:
 
     @staticmethod
     def _count(index: str) -> Fact:
+        """Σ_s 1 = n, or Σ_a 1 = m."""
         size = limit_of(index)
         proof = lambda: rules.given(count_terms(n=size), rules.from_sizes(le(0, size)))  # noqa: E731
         return Fact(product(bind("sum", index, ONE)) - product(Atom("symbol", size)), True, proof)
@@ -134,19 +136,11 @@ class Listing:
         signs = [fact for fact in facts if not fact.is_equation and self._is_pointwise_chance(fact.quantity)]
         for atom in self.defined:
             if atom.kind == "abs" and self._is_pointwise_chance(product(atom)):
-                overlap = Polynomial((m, abs(c)) for m, c in atom.parts[0].terms.items()) - product(atom)
-                parts = [
-                    fact
-                    for fact in signs
-                    if _is_one_call(fact.quantity) and fact.quantity.atoms[0] in atom.parts[0].atoms
-                ]
-                if all(len(monomial) == 1 for monomial in atom.parts[0].terms) and len(parts) == len(
-                    atom.parts[0].atoms
-                ):
-                    proof = partial(
-                        lambda x, parts: smt(le(0, to_term(x)), *(p.theorem for p in parts)), overlap, parts
-                    )
-                    signs.append(Fact(overlap, False, proof))
+                (difference,) = atom.parts
+                overlap = Polynomial((m, abs(c)) for m, c in difference.terms.items()) - product(atom)
+                parts = [x for x in signs if _is_one_call(x.quantity) and x.quantity.atoms[0] in difference.atoms]
+                if all(len(monomial) == 1 for monomial in difference.terms) and len(parts) == len(difference.atoms):
+                    signs.append(by_the_solver(overlap, *parts))
         weights = [Chance(fact.level, fact, self.totals) for fact in distinct(signs)]
         plain = {atom.opened()[0] for atom in self._opened("sum") if not self._is_weighted(atom)}
         return weights + [Chance(index, TRIVIAL, self.totals) for index in sorted(plain)]
@@ -174,6 +168,7 @@ class Listing:
         return list(dict.fromkeys(found))
 
     def _propagated(self) -> list[Polynomial]:
+        """The functions that a step of the MDP averages, as V is in Σ_z P(s, a, z)·V(z)."""
         return self._functions_under("z")
 
     def _state_functions(self) -> list[Polynomial]:

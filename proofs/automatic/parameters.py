@@ -4,12 +4,12 @@ A linear programme needs them as numbers, so it is solved at sample points. The 
 of them, and a `Region` is where those have the signs that a proof needs.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, cached_property, reduce
-from itertools import product as combinations
 from math import prod
 from typing import Any, TypeAlias
 
@@ -70,7 +70,7 @@ class Parameters:
         samples = [self._samples(atom, GENERIC[k % len(GENERIC)]) for k, atom in enumerate(free)]
         while prod(map(len, samples)) > MAX_POINTS:
             max(samples, key=len).pop(1)
-        points = filter(None, (self._completed(dict(zip(free, values))) for values in combinations(*samples)))
+        points = filter(None, (self._completed(dict(zip(free, values))) for values in itertools.product(*samples)))
         return sorted(points, key=lambda point: len(self.on_the_edge(point)))
 
     def _lowest_sign(self, polynomial: Polynomial) -> int:
@@ -86,9 +86,8 @@ class Parameters:
     def _samples(self, atom: Atom, first: Fraction) -> list[Fraction]:
         low, high = self.range_of(atom)
         if atom.kind == "symbol" and atom.head.is_integer:
-            return list(
-                map(Fraction, dict.fromkeys([*(k for k in SIZES if k > low), low // 1 + 1, low // 1, high // 1]))
-            )
+            sizes = [*(k for k in SIZES if k > low), low // 1 + 1, low // 1, high // 1]
+            return list(map(Fraction, dict.fromkeys(sizes)))
         return list(dict.fromkeys(low + (high - low) * share for share in (first, *OTHERS)))
 
     def _completed(self, point: dict[Atom, Fraction]) -> Point | None:
@@ -186,9 +185,8 @@ class Region:
             return to_term(self.parameters.polynomial(factor))
 
         (top, above), (bottom, below) = self.factored(ratio.numer), self.factored(ratio.denom)
-        powers = [term(factor) ** power for factor, power in above] + [
-            term(factor) ** -power for factor, power in below
-        ]
+        powers = [term(factor) ** power for factor, power in above]
+        powers += [term(factor) ** -power for factor, power in below]
         return sympy.Mul(term(top) / term(bottom), *powers)
 
     def require(self, multiplier: Ratio, signed: bool) -> None:

@@ -42,7 +42,11 @@ def limit_of(index: str) -> Term:
 
 
 class Atom(str):
-    """Its text is its identity. `head` is a sympy symbol or function, or a binder's index."""
+    """Its text is its identity. `head` is a sympy symbol or function, or a binder's index.
+
+    `kind` is "symbol", "call", "abs", "larger", "holds" (an indicator), one of the `BINDERS`, or "chosen" (see
+    `weights.Chosen`). `indices` are a call's arguments, and `height` is the depth of the binders in it.
+    """
 
     kind: str
     head: Any

@@ -127,6 +127,10 @@ class _Programme:
         weight, own = divmod(column - len(self.numbers), len(self.of_states))
         return self.weights[weight].average(self.of_states[own])
 
+    def _allowed_after(self, used: tuple[int, ...]) -> Mask:
+        """If one sum did without the shunned hypotheses, any other must too."""
+        return ~self.is_shunned | self.is_shunned[list(used)].any()
+
     def alternatives(self, used: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
         """The shortest sum, the cheapest, and the one that leaves most to spare.
 
@@ -134,15 +138,13 @@ class _Programme:
         """
         yield from dict.fromkeys([self.shortened(used), used])
         self.costs[self.numbers.index(TRIVIAL)] = -FACTOR_COST
-        if tightest := self.cheapest(~self.is_shunned | self.is_shunned[list(used)].any()):
+        if tightest := self.cheapest(self._allowed_after(used)):
             yield tightest
 
     def cheapest(self, allowed: Mask | bool = True) -> tuple[int, ...] | None:
         """The columns that a cheapest sum uses. An equation may be subtracted too."""
-        added, subtracted = (
-            np.flatnonzero(np.broadcast_to(allowed, self.costs.shape)),
-            np.flatnonzero(allowed & self.is_equation),
-        )
+        added = np.flatnonzero(np.broadcast_to(allowed, self.costs.shape))
+        subtracted = np.flatnonzero(allowed & self.is_equation)
         columns = np.concatenate([added, subtracted])
         signed = sparse.hstack([self.matrix[:, added], -self.matrix[:, subtracted]])
         solved = linprog(  # type: ignore[call-overload]  # Its stubs omit sparse matrices.
@@ -161,7 +163,7 @@ class _Programme:
         def weights_in(columns: tuple[int, ...]) -> list[object]:
             return list(dict.fromkeys(x for column in columns for x in self.fact_at(column).averaged_under))
 
-        fair = ~self.is_shunned | self.is_shunned[list(used)].any()
+        fair = self._allowed_after(used)
         for dropped in reversed(kept := weights_in(used)):
             if dropped in kept:
                 rest = set(kept) - {dropped}

@@ -78,6 +78,7 @@ class Prover:
         return Chances(self.facts, self.visitations)
 
     def show(self, formula: Term, taken: str = "") -> Theorem:
+        """Take it apart down to goals 0 ≤ polynomial. `taken` has the index of each ∀ around it."""
         kind = type(formula)
         if kind is And:
             return smt(formula, *(self.show(part, taken) for part in formula.args))
@@ -143,6 +144,7 @@ class Prover:
         return self._ranges[atom]
 
     def not_negative(self, goal: Polynomial, quietly: bool = False) -> Theorem:
+        """0 ≤ goal. What is shown `quietly` adds no named step to the proof that the user reads."""
         parameters = self.parameters(goal)
         if not parameters.points:  # This case's conditions may never hold.
             return smt(le(0, to_term(goal)), *parameters.known)
@@ -154,9 +156,8 @@ class Prover:
         listing = self._listing(goal, parameters)
         cases, formula = [], le(0, to_term(goal))
         for found in self._covering(listing):
-            theorem = Replay(found.region, listing.totals, {} if quietly else self._steps, quietly).show(
-                goal, found.terms
-            )
+            replay = Replay(found.region, listing.totals, {} if quietly else self._steps, quietly)
+            theorem = replay.show(goal, found.terms)
             if not found.region.conditions:
                 return theorem
             for condition in found.region.conditions:
@@ -174,10 +175,10 @@ class Prover:
     def _listing(self, goal: Polynomial, parameters: Parameters) -> Listing:
         if "z" in goal.free:
             raise Unsupported("it compares values at two states")
-        if self.chances.suffice_for(goal):
-            facts = [fact for fact in self.facts if self.chances.suffice_for(fact.quantity)]
-            return Listing(facts, self.visitations, self.chances, parameters, goal)
-        return Listing(self.facts, self.visitations, self.chances, parameters, goal)
+        facts = self.facts
+        if self.chances.suffice_for(goal):  # A goal about probabilities alone needs no fact about values.
+            facts = [fact for fact in facts if self.chances.suffice_for(fact.quantity)]
+        return Listing(facts, self.visitations, self.chances, parameters, goal)
 
     def _covering(self, listing: Listing, rhs: Polynomial | None = None) -> list[Certificate]:
         """Certificates whose regions hold every sample point. The kernel then checks that they hold all the others."""

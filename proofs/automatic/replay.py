@@ -124,10 +124,8 @@ class Replay:
             theorem, left = rules.plus(theorem, to_term(k), fact, *sign), left - k * parse(rules.quantity(fact))
         for atom, equation in self.totals.items():
             if atom in left.atoms and (parts := left.linear_in(atom)):
-                theorem, left = (
-                    rules.plus(theorem, to_term(parts[0]), equation.theorem),
-                    left - parts[0] * equation.quantity,
-                )
+                theorem = rules.plus(theorem, to_term(parts[0]), equation.theorem)
+                left -= parts[0] * equation.quantity
         for monomial, coefficient in self.region.parameters.split(left).items():
             theorem = rules.plus(theorem, to_term(product(*monomial)), self.region.show(eq(to_term(coefficient), 0)))
         if denominator != 1:

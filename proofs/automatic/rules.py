@@ -10,6 +10,7 @@ import sympy
 
 from .. import vocabulary
 from ..kernel import Theorem, assume, cut, generalise, instantiate, smt
+from ..lazy import LazyTheorem
 from ..notation import absolute, as_function, larger, reals
 from ..recursion import TERMS, by_recursion, c, combined, f, i, max_upper, min_lower, sum_nonpositive
 from ..recursion import n as count
@@ -21,7 +22,7 @@ x, y, w = reals("x y w")
 SIZES = assume(*vocabulary.SIZES.values())  # Every statement that the prover takes has this hypothesis.
 
 
-def _arithmetic(name: str, conclusion: Term, *hypotheses: Term) -> "Term":
+def _arithmetic(name: str, conclusion: Term, *hypotheses: Term) -> LazyTheorem:
     return theorem(name, dict(zip("123", hypotheses)), conclusion)(lambda p: list(hypotheses))
 
 

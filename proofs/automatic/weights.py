@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from ..kernel import smt
-from ..terms import eq, le
-from .facts import Fact, Weight
+from ..terms import eq
+from .facts import Fact, Weight, by_the_solver
 from .polynomials import ONE, Atom, Monomial, Polynomial, product, summed, to_term, total
 
 Totals = Mapping[Atom, Fact]  # For each sum whose value is known, such as Σ_a π = 1, the equation that gives it.
@@ -47,7 +46,7 @@ def cases_of(larger: Atom) -> tuple[Fact, list[Case]]:
     f, g = larger.parts
     holds = product(Atom("holds", "", parts=(f - g,)))
     gap = product(larger) - holds * f - (ONE - holds) * g
-    signs = (Fact(x, False, partial(lambda x: smt(le(0, to_term(x))), x)) for x in (holds, ONE - holds))
+    signs = map(by_the_solver, (holds, ONE - holds))
     return Fact(gap, True, lambda: smt(eq(to_term(gap), 0))), [Case("", sign) for sign in signs]
 
 
@@ -83,7 +82,7 @@ class Chosen(Weight):
     def attains(self, body: Polynomial) -> Fact:
         """The body, at the chosen index, is the extreme."""
         assert self.extreme
-        return Fact(self.mean(body) - product(self.extreme), True, None, "", self)
+        return Fact(self.mean(body) - product(self.extreme), True, None, weight=self)
 
 
 @dataclass(eq=False)
@@ -102,10 +101,5 @@ class ChosenOrEnd(Chosen):
 
     def attains(self, body: Polynomial) -> Fact:
         assert self.extreme
-        return Fact(
-            total(self._at(m) * product(times=c) for m, c in body.terms.items()) - product(self.extreme),
-            True,
-            None,
-            "",
-            self,
-        )
+        chosen = total(self._at(m) * product(times=c) for m, c in body.terms.items())
+        return Fact(chosen - product(self.extreme), True, None, weight=self)
