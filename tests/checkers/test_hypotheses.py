@@ -5,7 +5,7 @@ Cases show only that a hypothesis is not too strong. These tests also show that 
 
 import numpy as np
 
-from mdpcheck.checkers import Distribution, Number, Perturbed, Policy, Table, assume, at_most, claim
+from mdpcheck.checkers import Distribution, Number, Perturbed, Policy, Table, assume, at_most, claim, less_than, step
 from mdpcheck.checkers.tracing.statements import statement_of
 from mdpcheck.cli.formulas import to_text
 from mdpcheck.models import (
@@ -257,7 +257,7 @@ def test_a_linear_system_is_its_equation():
 
 def test_an_assumption_holds_only_on_its_own_branch_and_is_stated_once():
     def assuming(mdp, x):
-        assume(at_most(x, mdp.start))
+        assume(less_than(x, mdp.start))
         if x > 0.5:
             for bound in 0.75, 0.875:
                 assume(mdp.gamma < bound)
@@ -265,8 +265,20 @@ def test_an_assumption_holds_only_on_its_own_branch_and_is_stated_once():
 
     stated = stated_by(assuming, inputs={"x": Number()})
     assert derived(stated) == [
-        f"assumed on line {line_of(stated, 1)}: ∀s<n: x ≤ μ(s)",
+        f"assumed on line {line_of(stated, 1)}: ∀s<n: x < μ(s)",
         f"assumed on line {line_of(stated, 4)}: 1/2 < x ⇒ γ < 3/4",
         f"assumed on line {line_of(stated, 4)} (2): 1/2 < x ⇒ γ < 7/8",
     ]
     assert list(map(to_text, stated.parts)) == ["1/2 < x ⇒ 0 ≤ x", "x ≤ 1/2 ⇒ 0 ≤ x"]
+
+
+def test_the_steps_of_every_path_come_before_what_any_path_returns():
+    def stepping(mdp):
+        if mdp.gamma > 0.5:
+            return at_most(mdp.gamma, 1)
+        step(less_than(mdp.gamma, 2))
+        return ~(mdp.start != 0)
+
+    stated = stated_by(stepping)
+    assert list(map(to_text, stated.parts)) == ["γ ≤ 1/2 ⇒ γ < 2", "1/2 < γ ⇒ γ ≤ 1", "γ ≤ 1/2 ⇒ (∀s<n: μ(s) = 0)"]
+    assert [place.line for place in stated.steps] == [line_of(stated, 3)]

@@ -72,6 +72,14 @@ def test_the_prover_stops_at_its_limit(monkeypatch):
     )
 
 
+def test_a_prover_that_runs_out_of_stack_gives_a_reason(monkeypatch):
+    def endless(*arguments):
+        return endless(*arguments)
+
+    monkeypatch.setattr(proving, "prove", endless)
+    assert reason(proof_of, lambda mdp: True) == "No proof was found: its terms are nested too deeply."
+
+
 def test_a_factor_and_the_reason_for_none():
     def scaled(mdp, eps):
         step(at_most(mdp.rewards, 1))

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import math
 import os
+import pickle
 import random
 import sys
 import time
@@ -457,3 +458,4 @@ def test_other_claims_with_no_statement():
         with pytest.raises(Untraceable, match=f"line {code.co_firstlineno}: {cause}$") as raised:
             statement_of(each)
         assert raised.value.place.file == code.co_filename
+        assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
