@@ -74,6 +74,11 @@ class Traced(NDArrayOperatorsMixin, Value):
 
     __rmul__ = __mul__
 
+    def __invert__(self) -> Any:
+        if not self.ndim and self.node.kind == "bool":
+            refuse("it takes ~ of one truth value, and in Python ~True is −2; write `not`, or np.logical_not")
+        return np.invert(self)
+
     def __len__(self) -> int:
         return fixed_length(self.node)
 

@@ -274,11 +274,17 @@ def test_an_assumption_holds_only_on_its_own_branch_and_is_stated_once():
 
 def test_the_steps_of_every_path_come_before_what_any_path_returns():
     def stepping(mdp):
+        step(at_most(0, mdp.gamma))
         if mdp.gamma > 0.5:
             return at_most(mdp.gamma, 1)
         step(less_than(mdp.gamma, 2))
         return ~(mdp.start != 0)
 
     stated = stated_by(stepping)
-    assert list(map(to_text, stated.parts)) == ["γ ≤ 1/2 ⇒ γ < 2", "1/2 < γ ⇒ γ ≤ 1", "γ ≤ 1/2 ⇒ (∀s<n: μ(s) = 0)"]
-    assert [place.line for place in stated.steps] == [line_of(stated, 3)]
+    assert list(map(to_text, stated.parts)) == [
+        "0 ≤ γ",
+        "γ ≤ 1/2 ⇒ γ < 2",
+        "1/2 < γ ⇒ γ ≤ 1",
+        "γ ≤ 1/2 ⇒ (∀s<n: μ(s) = 0)",
+    ]
+    assert [place.line for place in stated.steps] == [line_of(stated, 1), line_of(stated, 4)]

@@ -87,9 +87,8 @@ def test_a_factor_and_the_reason_for_none():
 
     factor = factor_of(claim(scaled, inputs={"eps": Number(0, 1)}))
     assert factor.formula == sympy.Symbol("eps") * sympy.Symbol("gamma")
-    assert reason(factor_of, lambda mdp: [at_most(mdp.rewards, 1), at_most(mdp.gamma, 1)]) == (
-        "No factor was proved: the claim is not one comparison of the form lhs ≤ rhs."
-    )
+    for two in lambda mdp: [mdp.gamma <= 1, mdp.gamma <= 2], lambda mdp: (mdp.gamma <= 1) & (mdp.gamma <= 2):
+        assert reason(factor_of, two) == "No factor was proved: the claim is not one comparison of the form lhs ≤ rhs."
     assert reason(factor_of, lambda mdp: at_most(mdp.rewards, 0)) == f"No factor was proved: {NO_AVERAGE}."
     assert reason(factor_of, lambda mdp: at_most(mdp.n_states * mdp.rewards, 1)) == (
         "No factor was proved that depends only on γ and the claim's number inputs."

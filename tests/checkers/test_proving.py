@@ -141,7 +141,14 @@ def through_a_copy(mdp, policy):
     return at_most(column, row)
 
 
-@pytest.mark.parametrize("function", [through_no_axes, through_the_visitation, through_a_copy])
+def through_the_last_row(mdp, policy):
+    if mdp.n_states > 5:
+        last = policy[mdp.n_states - 1]
+        last -= 2
+    return at_most(0, policy)
+
+
+@pytest.mark.parametrize("function", [through_no_axes, through_the_visitation, through_a_copy, through_the_last_row])
 def test_a_change_in_place_that_breaks_a_claim_only_at_large_sizes_is_not_lost(function):
     assert search(claim(function, states=6), cases=50).verdict == "refuted"
     with pytest.raises(Unproved):

@@ -8,10 +8,18 @@ import sympy
 
 from mdpcheck.checkers import Number, Policy, at_most, claim, equal, step, tighten
 from mdpcheck.checkers.claims.enclosures import least_ratio
+from mdpcheck.checkers.searching import ratios
 from mdpcheck.cli.tightening_text import print_tightening, ratio_plot, tightening_to_json
 from mdpcheck.models import Ball, InputError, Rational, ball_arithmetic, entropy, evaluate, solve
 
 gamma, scale = sympy.symbols("gamma scale")
+
+
+@pytest.fixture
+def few_climbs(monkeypatch):
+    """With no factor to stop at, the search makes all its climbs at every size. The first few are enough here."""
+    monkeypatch.setattr(ratios, "CLIMBS", 3)
+    monkeypatch.setattr(ratios, "POPULATIONS", 1)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +60,7 @@ def test_a_factor_is_evaluated_at_the_cases_own_inputs():
     assert result.growth is None
 
 
-def test_a_factor_that_holds_only_at_small_sizes_is_not_proved():
+def test_a_factor_that_holds_only_at_small_sizes_is_not_proved(few_climbs):
     @claim(states=(1, 2), gamma=0.5)
     def total_value(mdp, policy):
         return at_most(evaluate(mdp, policy).v.sum(), 1)
@@ -119,7 +127,7 @@ def test_a_step_does_not_lead_the_climb():
     assert [each.ratio for each in tighten(with_a_step).ratios] == [2]
 
 
-def test_a_ratio_with_no_bound_is_shown_to_grow_with_depth(capsys):
+def test_a_ratio_with_no_bound_is_shown_to_grow_with_depth(few_climbs, capsys):
     """The loss at a later state, against that at the start: a choice k steps away is discounted by γ^k."""
 
     @claim(states=(1, 3), actions=2, gamma=0.5, start="state", inputs={"policy": Policy(deterministic=True)})
@@ -157,3 +165,15 @@ def test_a_ratio_counts_only_as_far_as_the_balls_decide_it():
             Rational(1, 3),
         ]
         assert least_ratio(-root, 1) < -root
+
+
+def test_a_ratio_that_rises_as_the_right_side_vanishes_seems_unbounded(few_climbs):
+    def by_its_square(mdp, x):
+        return at_most(x, x**2)
+
+    def merely_large(mdp, x):
+        return at_most(5_000 * x * np.sign(x), x)
+
+    options = {"states": 1, "actions": 1, "gamma": 0.5, "inputs": {"x": Number(0, 1)}}
+    assert tighten(claim(by_its_square, **options)).seems_unbounded
+    assert not tighten(claim(merely_large, **options)).seems_unbounded

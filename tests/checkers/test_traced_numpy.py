@@ -20,7 +20,7 @@ STATED = {
         lambda whole, k: abs(-whole * k + 1) - np.maximum(whole, 1) + np.minimum(whole, k),
         lambda whole, k: np.sign(whole - 1) + whole**2 + k**3,
         lambda k: (k + 1) ** -1,
-        lambda w, x: w * [1, 2] + (3, 4) * w + np.multiply(x, range(2)) + np.int64(2) * w,
+        lambda w, x: w * [1, 2] + (3, 4) * w + x * np.array([5, 6]) + np.multiply(x, range(2)) + np.int64(2) * w,
         lambda v: np.clip(v, -0.25, 0.5) + 3 * v.clip(min=0) + 5 * v.clip(max=0.25),
         lambda v: np.clip(v, None, None),
     ],
@@ -77,6 +77,7 @@ STATED = {
         lambda whole: np.einsum("s,s", whole, whole),
         lambda mdp, c: (np.eye(mdp.n_states) - c) @ c + np.diag(c[0]) @ c + c @ (np.identity(mdp.n_states) > 0),
         lambda mdp, c: abs(np.eye(mdp.n_states) - c) @ c + (np.eye(mdp.n_states) > 0.5) @ c,
+        lambda mdp, c: (np.eye(mdp.n_states)[..., None] * c).max(-1) @ c + np.maximum(np.eye(mdp.n_states), c) @ c,
         lambda mdp, q: np.einsum("sz,sa->za", np.eye(mdp.n_states), q) + q @ (2 + np.eye(mdp.n_actions)),
     ],
     "indices": [

@@ -15,10 +15,11 @@ import numpy as np
 import pytest
 import scipy.special
 
-from mdpcheck.checkers import claim
+from mdpcheck.checkers import Number, assume, at_most, claim, equal, step
+from mdpcheck.checkers.tracing import batches, trace
 from mdpcheck.models import Regulariser, Softmax, evaluate, evaluate_average, figure2, solve
 
-from .traced_values import check_batches, check_statements
+from .traced_values import batch, check_batches, check_statements
 
 
 def through_views(q, v):
@@ -234,6 +235,24 @@ def test_a_batch_gives_each_case_what_the_code_gives(topic):
 @pytest.mark.parametrize("topic", STATED)
 def test_a_statement_gives_each_entry_what_the_code_gives(topic):
     check_statements(STATED[topic])
+
+
+def test_a_case_goes_no_further_than_the_assumption_that_it_misses():
+    def assuming(mdp, x):
+        assume(mdp.gamma > 0.25)
+        assume(at_most(mdp.gamma * np.ones(2), 0.5))
+        step(equal(x, 2))
+        return mdp.gamma < 0.5
+
+    cases, shortfall = batch(unavailable=False), np.zeros(5)
+    assert cases["mdp.gamma"].tolist() == [0.25, 0.375, 0.5, 0.625, 0.75]
+    graph = trace(claim(assuming, inputs={"x": Number()}), exact=False)
+    ((reached, (stepped, returned)),) = batches.run(graph, cases, shortfall)
+    assert reached.tolist() == [1, 2]
+    assert 0 == shortfall[1] == shortfall[2] < shortfall[3] < shortfall[4] < shortfall[0] == 1
+    assert (stepped.lhs.tolist(), stepped.relation, stepped.rhs.tolist()) == (cases["x"][1:3].tolist(), "=", [2, 2])
+    assert (returned.is_truth_value, returned.relation) == (True, "≤")
+    assert (returned.lhs <= returned.rhs).tolist() == [True, False]
 
 
 def test_a_batch_follows_code_that_no_statement_can():

@@ -23,9 +23,12 @@ class Counter:
     def note(self, x):
         self.own.append(x)
 
+    def share(self, x):
+        SEEN.append(x)
+
 
 COUNTER = Counter()
-NOTE = Counter().note
+NOTE, SHARE = Counter().note, Counter().share
 
 
 def note(log, x):
@@ -121,6 +124,7 @@ def test_state_is_noticed_wherever_it_is_kept_and_is_put_back():
         ("COUNTER", on_a_class),
         ("COUNTER", lambda mdp: COUNTER.note(mdp.gamma)),
         ("NOTE", lambda mdp: NOTE(mdp.gamma)),
+        ("SEEN", lambda mdp: SHARE(mdp.gamma)),
         ("BY_POSITION", lambda mdp: BY_POSITION(mdp.gamma)),
         ("BY_NAME", lambda mdp: BY_NAME(x=mdp.gamma)),
         ("SEEN", lambda mdp: THROUGH_A_PARTIAL(mdp)),
