@@ -4,22 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-import numpy as np
-
 from ...models import Array, InputError
 from ...models.files import parse_number
 from . import off_policy
 from .closed_forms import by_closed_form
-from .diagnosing.diagnosis import Search, as_micro_batches, matters
+from .diagnosing.diagnosis import EstimatorSearch, as_micro_batches, matters
 from .diagnosing.estimators import Estimator
+from .diagnosing.faults import beyond_missing_discount
 from .diagnosing.faults.batches import LengthNormalisation, StdNormalisation
 from .diagnosing.faults.returns import MissingDiscount, WrongDiscount
 from .diagnosing.matching import Diagnosis
 from .diagnosing.recursions import GAE, QLearning, Retrace
 from .judging import Judgement, judge
 from .measuring.agents import AgentRule
-from .measuring.grading import Unclear
-from .measuring.invariances import LATER_EPISODES, TERMINAL_VALUES
+from .measuring.grading import GRADES, Unclear
+from .measuring.invariances import TERMINAL_VALUES
 from .measuring.means import Instrument, Measurements, completed, measure_means
 from .measuring.ratios import Treatment, treatment_of
 from .measuring.references import Reference
@@ -27,11 +26,12 @@ from .measuring.rules import confirm, unless_refused
 from .measuring.sizes import MANY, BiasAt, bias_by_size, fades, order_matters
 from .options import Expectation
 from .probing.generators import MIDDLE, ProbeGenerator, ProbeSpec
-from .probing.probes import Goal, Probe, build_probe, draw_specs
+from .probing.probes import Critic, Goal, Probe, build_probe, draw_specs
 from .probing.rollouts import count_rollouts, enumerate_rollouts
-from .probing.sampling import ALWAYS_LISTED
+from .probing.sampling import ALWAYS_LISTED, evenly_spaced
 from .probing.scenarios import Scenario
-from .results import GRADES, ProbeResult, ScenarioResult
+from .probing.users_mdp import UsersProbe
+from .results import ProbeResult, ScenarioResult
 from .variance import variances
 from .witnesses import Witnesses, probe_result
 
@@ -48,6 +48,11 @@ class Probes:
     generator: ProbeGenerator
     specs: Sequence[ProbeSpec] | None = None
 
+    @property
+    def is_users(self) -> bool:
+        """Whether they are of the user's own MDP."""
+        return self.specs is None
+
 
 @dataclass(eq=False)
 class Examiner:
@@ -60,7 +65,7 @@ class Examiner:
     uses: frozenset[str]
     allowed: frozenset[str]
     expected: Expectation
-    own: tuple[Probe, Probe | None] | None  # The user's MDP, and the same in fractions if it could be done again.
+    own: UsersProbe | None  # In place of generated probes.
     is_default: bool  # Whether the audit chose the scenarios. It then spares the effort on a fault that recurs.
     _jobs: dict[str, Job] = field(default_factory=dict)
     _done: list[ScenarioResult] = field(default_factory=list)
@@ -75,9 +80,9 @@ class Examiner:
         return self._jobs[scenario.name]
 
     def _generator(self, scenario: Scenario) -> ProbeGenerator:
-        draw = replace(self.generator, rng=np.random.default_rng(self.seed), stops_early=scenario.stops_early)
+        draw = self.generator.restarted(scenario.stops_early, self.seed)
         if self.own:
-            return replace(draw, gamma=parse_number(self.own[0].mdp.gamma, "gamma"), horizon=None)
+            return replace(draw, gamma=parse_number(self.own.probe.mdp.gamma, "gamma"), horizon=None)
         if self.is_default and draw.horizon and scenario.spans_episodes and scenario.told_by is not None:
             return replace(draw, horizon=min(draw.horizon, SHORT))  # Their rollouts would be too many.
         return draw
@@ -101,11 +106,10 @@ class Examiner:
             )
 
         def in_scenario(probe: Probe) -> Probes:
-            probes = [replace(probe, collector=scenario, episodes=n * scenario.prompts) for n in scenario.episodes]
-            return Probes(probes, self._generator(scenario))
+            return Probes(probe.in_scenario(scenario), self._generator(scenario))
 
         given = in_scenario(probe)
-        is_plain = self.expected == Expectation() and self.allowed <= {MissingDiscount.cause}
+        is_plain = self.expected == Expectation() and not beyond_missing_discount(self.allowed)
         agent = rule if isinstance(rule, AgentRule) and is_plain and rule.has_closed_form(given.probes[0]) else None
         if agent and not agent.is_quick_in_fractions(probe):
             in_fractions = None
@@ -129,28 +133,32 @@ class Examiner:
         return job
 
     def _with_discounts(self, references: Sequence[Reference]) -> list[Reference]:
+        """Each with its γ^t, and then without it if that is allowed."""
         may_drop = MissingDiscount.cause in self.allowed and self.goal.kind == "update"
         return [replace(each, discounted=x) for each in references for x in [True, False][: 1 + may_drop]]
 
-    def _critics(self, scenario: Scenario) -> list[str]:
+    def _critics(self, scenario: Scenario) -> list[Critic]:
         """Whose values the true critic may hold. The rule is given the one that suits it."""
         recursion = self.expected.estimator and self.expected.estimator.recursion
         if self.goal.kind == "q" and not self.goal.is_regularised:
-            return {QLearning(): ["optimal"], Retrace(): ["policy"]}.get(recursion, ["policy", "optimal"])  # type: ignore[arg-type]
+            if recursion == QLearning():
+                return ["optimal"]
+            return ["policy"] if recursion == Retrace() else ["policy", "optimal"]
         if scenario.is_off_policy and not self.goal.is_target:
-            return ["behaviour", "policy"][: 1 + bool(self.uses & {"values", "next_values", "q_values"})]
+            return ["behaviour", "policy"] if self.uses & {"values", "next_values", "q_values"} else ["behaviour"]
         return ["policy"]
 
     def _means(self, given: Probes, references: Sequence[Reference]) -> Measurements:
+        """Under the first critic that gives right means. If none does, the first, or for a target the nearest."""
         first, instrument, tried = given.probes[0], self.instrument, []
         if first.collector.is_resized and first.episodes > ALWAYS_LISTED:
             ordered = any(order_matters(instrument.subject, p, instrument.tolerance) for p in given.probes[:3])
             instrument = replace(instrument, effort=instrument.effort._replace(order_matters=ordered))
         references = [Reference("values")] if self.goal.is_target else self._with_discounts(references)
         for critic in self._critics(first.collector):
-            goal = replace(self.goal, critic=critic)  # type: ignore[arg-type]
+            goal = replace(self.goal, critic=critic)
             probes = [probe if probe.goal == goal else replace(probe, goal=goal) for probe in given.probes]
-            tried.append(found := measure_means(instrument, probes, references, exactly=given.specs is None))
+            tried.append(found := measure_means(instrument, probes, references, given.is_users))
             if found.has_right_means:
                 return found
         return min(tried, key=lambda each: sum(mean.error() for mean in each.means) * self.goal.is_target)
@@ -169,10 +177,11 @@ class Examiner:
         )
 
     def _treatment(self, given: Probes) -> Treatment | None:
+        """How the rule weighs a step by its ratio. A target, V-trace and Retrace are judged by their means alone."""
         if self.goal.is_target or self.expected.corrects_for_behaviour:
             return None
         scenario = given.probes[0].collector
-        probes = (given if given.specs else self._generated(scenario)).probes[: 3 if scenario.spans_episodes else 5]
+        probes = (self._generated(scenario) if given.is_users else given).probes[: 3 if scenario.spans_episodes else 5]
         goal = replace(self.goal, critic="behaviour")
         rollouts = [enumerate_rollouts(replace(each, goal=goal), choices=_spread_evenly) for each in probes]
         return treatment_of(self.instrument.subject, rollouts, self.instrument.tolerance)
@@ -182,21 +191,22 @@ class Examiner:
         return self.expected.estimator if self.expected.corrects_for_behaviour or not scenario.is_off_policy else None
 
     def _diagnose(self, given: Probes, found: Measurements) -> Diagnosis | None:
-        scenario = found.probes[0].collector
-        expected, is_faulty = self._expected(scenario), found.grade.name != "exact" or LATER_EPISODES in found.broken
-        if not (is_faulty or expected or found.needs_exact_critic):
+        scenario = found.scenario
+        expected = self._expected(scenario)
+        if not (found.is_faulty or expected or found.needs_exact_critic):
             return None
-        search = Search(found, given.generator, self.uses, self.allowed, expected, tuple(self._matched))
+        search = EstimatorSearch(found, given.generator, self.uses, self.allowed, expected, tuple(self._matched))
         diagnosis = None
         with unless_refused():
-            if given.specs is None:
+            if given.is_users:
                 generated = completed(self._means(self._generated(scenario), [found.reference]))
                 search = replace(search, found=generated, others=[found])
             diagnosis = search.diagnose(thorough=self._unmatched < 2 or not self.is_default)
         if diagnosis is None:
-            self._unmatched += is_faulty
+            self._unmatched += found.is_faulty
             return None
         self._matched += [(diagnosis.estimator, scenario)] * diagnosis.any_critic
+        # The probes' batches may fit in one micro-batch. Only a large batch tells its mean from a mean over all steps.
         divisor = diagnosis.estimator.find(LengthNormalisation)
         if divisor and divisor.over != "episode" and scenario.has_several_units and not scenario.is_resized:
             with unless_refused():
@@ -207,23 +217,18 @@ class Examiner:
         return diagnosis
 
     def _result(self, given: Probes, found: Measurements) -> ScenarioResult:
-        found, scenario = completed(found, repeats=not (self.is_default and self._done)), found.probes[0].collector
+        found = completed(found, repeats=not (self.is_default and self._done))
+        expected = self._expected(found.scenario)
         diagnosis = self._diagnose(given, found)
         if diagnosis and not found.reference.discounted and not diagnosis.estimator.find(MissingDiscount):
-            found = replace(found, reference=replace(found.reference, discounted=True))  # It keeps γ^t unasked.
-        verdict = judge(found, diagnosis, self.allowed, self._expected(scenario))
-        if given.specs is None:
+            found = found.beside(replace(found.reference, discounted=True))  # It keeps γ^t unasked.
+        verdict = judge(found, diagnosis, self.allowed, expected)
+        if given.is_users:
             verdict = replace(verdict, causes=tuple(c for c in verdict.causes if matters(c, diagnosis, found)))
-        is_news = not self.is_default or not any(
-            set(verdict.causes) <= set(each.causes) and GRADES.index(each.grade) >= GRADES.index(_grade(found, verdict))
-            for each in self._done
-        )
-        is_large = scenario.is_resized and found.probes[0].episodes > ALWAYS_LISTED
-        shrinks = is_news and not is_large and not (self.is_default and verdict.passes and scenario.spans_episodes)
-        witnesses = Witnesses(found, given.generator, given.specs if shrinks else None)
-        witness, found = witnesses.of(verdict, self._expected(scenario))
-        result = _finding(found, diagnosis, verdict, witness)
-        if given.specs is not None:
+        witnesses = Witnesses(found, given.generator, given.specs if self._is_worth_shrinking(found, verdict) else None)
+        witness, found = witnesses.of(verdict, expected)
+        result = _scenario_result(found, diagnosis, verdict, witness)
+        if not given.is_users:
             by_size = self._by_size(found, result)
             trend = fades(by_size)
             trend = None if trend and not self._can_fade(result) else trend
@@ -232,15 +237,23 @@ class Examiner:
         self._done.append(result)
         return result
 
+    def _is_worth_shrinking(self, found: Measurements, verdict: Judgement) -> bool:
+        """Not with large batches. A default audit also skips a batch that passes, and a fault that it has shown."""
+        scenario, rank = found.scenario, GRADES.index(verdict.grade(found))
+        if scenario.is_resized and found.probes[0].episodes > ALWAYS_LISTED:
+            return False
+        is_shown = any(set(verdict.causes) <= set(x.causes) and GRADES.index(x.grade) >= rank for x in self._done)
+        return not (self.is_default and (is_shown or (verdict.passes and scenario.spans_episodes)))
+
     def _can_fade(self, result: ScenarioResult) -> bool:
         """A fault that no batch affects, such as a detached KL term, may hide behind a larger one that fades."""
         if result.estimator is None:
-            return self.allowed <= {MissingDiscount.cause}
+            return not beyond_missing_discount(self.allowed)
         return all(fault.feels_baselines or fault.cause in result.accepted for fault in result.estimator.faults)
 
     def _by_size(self, found: Measurements, result: ScenarioResult) -> tuple[BiasAt, ...]:
         """For a bias in the mean. Of the scenarios that the audit chose, only for those that may add something."""
-        scenario = found.probes[0].collector
+        scenario = found.scenario
         if found.has_right_means or self.goal.is_target or scenario.is_off_policy or not scenario.has_several_units:
             return ()
         # A group's own spread weights one start against another, which only a probe with two starts can show.
@@ -253,21 +266,15 @@ class Examiner:
         has_one_start = scenario.has_fixed_length or (scenario.name == "group" and not weighs_starts)
         draw, starts = self._generator(scenario), 1 if has_one_start else 2
         spec = draw.bounded(draw.ladder(3, MIDDLE, steps=3 if scenario.has_fixed_length else 0, starts=starts))
-        probe = build_probe(spec, scenario, found.probes[0].goal)
+        probe = build_probe(spec, scenario, found.goal)
         return bias_by_size(found.subject, probe, found.reference, found.tolerance)
 
 
 def _spread_evenly(choices: Array) -> Array:
-    return choices[np.unique(np.linspace(0, len(choices) - 1, WEIGHED).astype(int))]
+    return choices[evenly_spaced(len(choices), WEIGHED)]
 
 
-def _grade(found: Measurements, verdict: Judgement) -> str:
-    if verdict.passes:
-        return found.grade.name if found.has_right_means else "exact"
-    return "biased" if verdict.has_sound_means or found.has_right_means else found.grade.name
-
-
-def _finding(
+def _scenario_result(
     found: Measurements, diagnosis: Diagnosis | None, verdict: Judgement, witness: ProbeResult | None
 ) -> ScenarioResult:
     grade, needs_exact_critic = found.grade, found.needs_exact_critic
@@ -278,12 +285,12 @@ def _finding(
     # A rule that is rescaled or normalised is set beside REINFORCE at its own scale.
     is_normalised = estimator is not None and estimator.feels_baselines
     is_scaled = (verdict.passes or is_normalised) and grade.name != "exact" and example.multiple > 0
-    scale = example.multiple if is_scaled else 1 / example.probe.episodes**grade.averaged
+    scale = example.multiple if is_scaled else 1 / grade.divisor(example.probe)
     spread = variances(found.true_critic[k], found.reference.discounted, scale)
     intervals = [mean.interval / max(mean.length, 1e-300) for mean in found.means]
     return ScenarioResult(
         scenario=found.probes[0].scenario,
-        grade=_grade(found, verdict),
+        grade=verdict.grade(found),
         causes=verdict.causes,
         example=probe_result(found, example),
         witness=witness,
@@ -297,7 +304,7 @@ def _finding(
         needs_exact_critic=needs_exact_critic,
         gae_lambda=matches.lam if matches and matches.recursion == GAE else None,
         reads_terminal_values=TERMINAL_VALUES in found.broken,
-        leaks=LATER_EPISODES in found.broken,
+        leaks=found.leaks,
         unclear=len(grade.unclear),
         accepted=verdict.accepted,
         has_right_mean=found.has_right_means,
@@ -306,7 +313,7 @@ def _finding(
         matches=matches.words if matches else None,
         estimator=estimator,
         contracts=verdict.contracts,
-        sampled=sum(measured.rollouts.design.basis is not None for measured in found.true_critic),
+        sampled=sum(measured.rollouts.is_sampled for measured in found.true_critic),
         interval=max(intervals),
         variance=spread and spread[0],
         reinforce_variance=spread and spread[1],

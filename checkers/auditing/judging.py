@@ -1,10 +1,9 @@
 """From measurements and a diagnosis to causes, and to whether the rule passes with what is allowed and expected."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .diagnosing.estimators import Estimator
-from .diagnosing.faults import CAUSES
+from .diagnosing.faults import in_order
 from .diagnosing.faults.batches import MicroBatchMean, ShiftedAdvantages, WrongGroup, WrongSign
 from .diagnosing.faults.ratios import TruncatedRatio
 from .diagnosing.faults.regularisers import LeftOutOfTheReward
@@ -24,7 +23,7 @@ from .measuring.means import Measurements
 from .measuring.rules import unless_refused
 
 CONTRACTED = 4  # The first probes, which include one with a loop, are tried for contraction if they are small.
-FEW_ROLLOUTS = 40
+FEW_ROLLOUTS = 40  # Of a probe that counts as small.
 
 
 @dataclass(frozen=True)
@@ -37,17 +36,18 @@ class Judgement:
     passes: bool
     contracts: bool | None
 
-
-def in_order(causes: Iterable[str]) -> tuple[str, ...]:
-    found = set(causes)
-    return tuple(cause for cause in CAUSES if cause in found)
+    def grade(self, found: Measurements) -> str:
+        """The grade of the means, raised if all their bias is allowed, and lowered if something else fails the rule."""
+        if self.passes:
+            return found.grade.name if found.has_right_means else "exact"
+        return "biased" if self.has_sound_means or found.has_right_means else found.grade.name
 
 
 def _diagnosed(
     found: Measurements, diagnosis: Diagnosis, allowed: frozenset[str], expected: Estimator | None
 ) -> dict[str, bool]:
     """Each cause that the diagnosis names, and whether it is allowed."""
-    scenario, estimator = found.probes[0].collector, diagnosis.estimator
+    scenario, estimator = found.scenario, diagnosis.estimator
     named = {fault.cause: bool(fault.names(scenario) & allowed) for fault in estimator.faults}
     named |= {cause: cause in allowed for cause in diagnosis.by_scale}
     if scenario.is_off_policy and not found.has_right_means and (cause := estimator.recursion.off_policy_bias):
@@ -64,7 +64,7 @@ def _unexpected(diagnosis: Diagnosis | None, expected: Estimator) -> str | None:
 
 def _is_rescaled_by_chance(found: Measurements, diagnosis: Diagnosis | None) -> bool:
     """On a user's MDP with one free parameter, even a wrong KL or entropy term only changes the update's length."""
-    if not (found.exactly and found.grade.name == "rescaled" and found.probes[0].goal.is_regularised):
+    if not (found.on_users_mdp and found.grade.name == "rescaled" and found.goal.is_regularised):
         return False
     return diagnosis is None or diagnosis.estimator.find(LeftOutOfTheReward) is not None
 
@@ -76,9 +76,9 @@ def _contracts(found: Measurements) -> bool:
 
 def _misplaced(found: Measurements) -> set[str]:
     """The causes that show in whose weight an episode's reward moves."""
-    subject, tolerance, scenario = found.subject, found.tolerance, found.probes[0].collector
+    subject, tolerance, scenario = found.subject, found.tolerance, found.scenario
     every = [measured.rollouts for measured in found.true_critic]
-    if scenario.has_fixed_length or found.probes[0].goal.is_target:
+    if scenario.has_fixed_length or found.goal.is_target:
         return set()
     with unless_refused():
         if scenario.prompts > 1 and any(mixes_groups(subject, r, tolerance) for r in (every[0], every[-1])):
@@ -89,37 +89,43 @@ def _misplaced(found: Measurements) -> set[str]:
     return set()
 
 
-def judge(
-    found: Measurements, diagnosis: Diagnosis | None, allowed: frozenset[str], expected: Estimator | None
-) -> Judgement:
-    leaks = LATER_EPISODES in found.broken
-    is_faulty = found.grade.name != "exact" or leaks or expected is not None
-    named = _diagnosed(found, diagnosis, allowed, expected) if diagnosis and is_faulty else {}
-    is_right = found.has_right_means and not _is_rescaled_by_chance(found, diagnosis)
-    has_sound_means = is_right or (bool(named) and all(named.values()))
-
-    # These are seen directly, and any that is not allowed fails the rule.
+def _invariances(
+    found: Measurements, diagnosis: Diagnosis | None, allowed: frozenset[str], is_diagnosis_allowed: bool
+) -> tuple[set[str], list[Invariance]]:
+    """The causes that the broken invariances show, and those invariances that nothing excuses."""
     moving = [each for each in found.broken if each is not LATER_EPISODES]
     if FILLER_REWARDS in moving and FILLER_REWARDS.cause not in allowed:
         moving.remove(TERMINAL_VALUES)  # They reach the result through the filler step.
-    seen = {each.cause for each in moving} | _misplaced(found)
-    broken = [each for each in moving if each.cause not in allowed]
-    if leaks:
-        estimator = diagnosis.estimator if diagnosis and diagnosis.any_critic else Estimator()
-        if estimator.feels_baselines or estimator.find(EpisodeLeak):
-            is_excused = all(named.values())
-        elif LATER_EPISODES.moved(found.subject, found.broken[LATER_EPISODES], found.tolerance, forwards=True):
-            is_excused = False  # A statistic of the whole batch carries influence both ways. A leak carries it one way.
-        else:
-            seen.add(EpisodeLeak.cause)
-            is_excused = EpisodeLeak.cause in allowed
-        broken = broken if is_excused else [LATER_EPISODES, *broken]
+    causes, broken = {each.cause for each in moving}, [each for each in moving if each.cause not in allowed]
+    if not found.leaks:
+        return causes, broken
+    estimator = diagnosis.estimator if diagnosis and diagnosis.any_critic else Estimator()
+    if estimator.feels_baselines or estimator.find(EpisodeLeak):
+        is_excused = is_diagnosis_allowed
+    elif LATER_EPISODES.moved(found.subject, found.broken[LATER_EPISODES], found.tolerance, forwards=True):
+        is_excused = False  # A statistic of the whole batch carries influence both ways. A leak carries it one way.
+    else:
+        causes.add(EpisodeLeak.cause)
+        is_excused = EpisodeLeak.cause in allowed
+    return causes, broken if is_excused else [LATER_EPISODES, *broken]
+
+
+def judge(
+    found: Measurements, diagnosis: Diagnosis | None, allowed: frozenset[str], expected: Estimator | None
+) -> Judgement:
+    named = _diagnosed(found, diagnosis, allowed, expected) if diagnosis and (found.is_faulty or expected) else {}
+    is_right = found.has_right_means and not _is_rescaled_by_chance(found, diagnosis)
+    has_sound_means = is_right or (bool(named) and all(named.values()))
+
+    # The causes that are seen directly, and not through an estimator. Any that is not allowed fails the rule.
+    seen, broken = _invariances(found, diagnosis, allowed, all(named.values()))
+    seen |= _misplaced(found)
     if ShiftedAdvantages.cause in seen:
         # To credit another episode looks like a negative multiple, and depends on their order as micro-batches do.
         named = {cause: x for cause, x in named.items() if cause not in (WrongSign.cause, MicroBatchMean.cause)}
         has_sound_means = False
-    shrinks = _contracts(found) if found.probes[0].goal.is_target else None
-    if shrinks is False and (has_sound_means or not named):
+    is_contraction = _contracts(found) if found.goal.is_target else None
+    if is_contraction is False and (has_sound_means or not named):
         seen.add(NoContraction.cause)
 
     is_as_expected = True
@@ -138,5 +144,5 @@ def judge(
         broken=tuple(broken),
         is_as_expected=is_as_expected,
         passes=has_sound_means and is_as_expected and not broken and seen <= allowed,
-        contracts=shrinks,
+        contracts=is_contraction,
     )
