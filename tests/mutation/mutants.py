@@ -5,13 +5,14 @@ table of sorts are, so only its operators are used.
 """
 
 import ast
+import textwrap
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, WhitespaceInclusivePositionProvider
+from libcst.metadata import MetadataWrapper, PositionProvider, WhitespaceInclusivePositionProvider
 from mutmut.mutation.mutators import mutation_operators
 
 
@@ -65,13 +66,15 @@ def mutants(path):
     """Those of one file that are valid Python, each once."""
     source = path.read_text(encoding="utf-8")
     tree = MetadataWrapper(cst.parse_module(source))
-    spans = tree.resolve(WhitespaceInclusivePositionProvider)
+    spans, indents = tree.resolve(WhitespaceInclusivePositionProvider), tree.resolve(PositionProvider)
     offsets = [0, 0, *accumulate(len(line) + 1 for line in source.split("\n"))]
     found = {}
     for node, scope, statement in walk(tree.module):
         for changed in (new for kind, operator in OPERATORS if isinstance(node, kind) for new in operator(node)):
             start, stop = (offsets[at.line] + at.column for at in (spans[node].start, spans[node].end))
             text = tree.module.code_for_node(changed)
+            if isinstance(node, cst.Match):  # A whole block, which is written out with no indentation.
+                text = textwrap.indent(text, " " * indents[node].start.column)
             shown = source[offsets[spans[node].start.line] : start] + text + source[stop:].partition("\n")[0]
             name = f"{path.name} {'.'.join(scope)}: {' '.join(shown.split())}"
             lines = range(spans[statement].start.line, spans[statement].end.line + 1)
