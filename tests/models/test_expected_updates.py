@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdpcheck.models import (
+    MDP,
     InputError,
     Rational,
     Softmax,
@@ -26,6 +27,7 @@ from mdpcheck.models.agents import (
     enumerated_move,
     enumerated_update,
     episode_update,
+    expected,
     expected_update,
     softmax_family,
     trace_update,
@@ -189,3 +191,72 @@ def test_shared_features_and_a_prior_stay_exact_along_every_route():
 def test_a_rule_of_your_own_is_not_given_the_published_closed_form():
     with pytest.raises(InputError, match="^coach_rule has no closed form here: use enumerated_update"):
         expected_update(ECoach(rule=Coach().rule), figure2(), Softmax(np.zeros((3, 2))))
+
+
+@pytest.mark.parametrize("decay", [1, 0.5])
+def test_random_directions_give_what_the_whole_trace_does(monkeypatch, decay):
+    mdps, softmax = random_mdps(3, 5, 2, gamma=0.9), Softmax(np.random.default_rng(0).normal(size=(3, 5, 2)))
+    whole = trace_update(mdps, softmax, mdps.rewards, 0.9, decay, 7)
+    monkeypatch.setattr(expected, "WHOLE_TRACE_PRODUCTS", 0)
+    monkeypatch.delattr(expected, "_follow_trace")
+    np.testing.assert_allclose(trace_update(mdps, softmax, mdps.rewards, 0.9, decay, 7), whole, atol=1e-12)
+
+
+def test_random_directions_catch_a_gradient_that_is_slightly_wrong_in_one_entry(monkeypatch):
+    mdp, softmax = random_mdps(None, 5, 2, gamma=0.9), Softmax(np.zeros((5, 2)))
+    right = policy_gradient(mdp, softmax, 7)
+    wrong = right.copy()
+    wrong[3, 1] += 1e-8 * abs(right).max()
+    monkeypatch.setattr(expected, "WHOLE_TRACE_PRODUCTS", 0)
+    monkeypatch.setattr(expected, "policy_gradient", lambda *_: wrong.copy())
+    np.testing.assert_allclose(trace_update(mdp, softmax, mdp.rewards, 0.9, 1, 7), right, atol=1e-12 * abs(right).max())
+
+
+@pytest.mark.parametrize("whole", [True, False])
+@pytest.mark.parametrize("decay", [1, "1/2"])
+@pytest.mark.parametrize("horizon", [None, 4])
+def test_an_ordinary_mean_trace_needs_no_exact_arithmetic(horizon, decay, whole, monkeypatch):
+    mdps = random_mdps(2, 3, 2, family="mixed", gamma="3/4", exact=True)
+    policies, floats = random_policies(mdps), mdps.to_float()
+    true = approximate(trace_update(mdps, Softmax.at(policies), mdps.rewards, "3/4", decay, horizon))
+    monkeypatch.setattr(MDP, "to_exact", None)
+    monkeypatch.setattr(expected, "WHOLE_TRACE_PRODUCTS", 3**3 * 2 * 4 - (not whole))
+    monkeypatch.delattr(expected, "_trace_confirms" if whole or not horizon else "_follow_trace")
+    update = trace_update(floats, Softmax.at(approximate(policies)), floats.rewards, 0.75, decay, horizon)
+    np.testing.assert_allclose(update, true, atol=1e-13)
+
+
+@pytest.mark.parametrize("decay", [1, "1/2"])
+@pytest.mark.parametrize("horizon", [None, 3])
+def test_a_mean_trace_that_cancels_is_finished_exactly(horizon, decay, monkeypatch):
+    """The last reward is the same whatever is done, so it adds nothing to the mean update but rounding."""
+    fork = np.array([np.eye(3)[1:], np.zeros((2, 3)), np.zeros((2, 3))])
+    mdp, tables = MDP(fork, np.zeros((3, 2)), 1, ends=1 - fork.sum(-1)), np.array([[[1, 4], [0, 0], [0, 0]]] * 2, float)
+    tables[1, 1:], softmax = 1e18 / 3, Softmax([[0.3, 0], [0, 0.7], [0, 0.1]])
+    update = trace_update(mdp, softmax, tables, 1, decay, horizon)
+    np.testing.assert_allclose(update[1], update[0], atol=1e-12)
+    monkeypatch.setattr(expected, "MAX_TRACE_ENTRIES", {"exact": 17, "float": 18})
+    with pytest.raises(InputError) as refusal:
+        trace_update(mdp, softmax, tables, 1, decay, horizon)
+    assert str(refusal.value).startswith(
+        "case [1] of the batch: floats cannot give the mean update to nine digits, and the mean trace of 3 states and "
+        "2 actions has 18 entries, and the limit is 17 in exact arithmetic."
+    )
+
+
+def test_online_advantage_feedback_is_that_of_the_policy_as_it_has_moved():
+    """With π(a) = p the advantages are 1 − p and −p, so E[f·score] = 1 at each step, whatever p is.
+
+    The first step's score adds nothing at the second, as long as the feedback there has mean 0 under the new policy.
+    """
+    mdp = from_rows([("s0", "a", "s0", 1, 1), ("s0", "b", "s0", 1, 0)], "1/2")
+    (move,) = enumerated_move(ECoach(alpha="1/10"), mdp, half_plus_theta, ["-1/4"], "advantage", horizon=2)
+    assert (move, type(move)) == (Rational(1, 10) * (1 + mdp.gamma), Rational)
+
+
+def test_an_episode_is_exact_if_its_scores_or_its_feedback_are():
+    for scores, feedback in ([[0.1], [0.2]], ["1/3", 1]), ([["1/10"], [0.2]], [Rational(1, 3), 1.0]):
+        assert episode_update(ECoach(), scores, feedback, 0.5).tolist() == [Rational(1, 30) + Rational(3, 20)]
+    for part, arrays in ("scores", ([["x"]], [1])), ("feedback", ([[1]], ["x"])):
+        with pytest.raises(InputError, match=f"^{part} must be finite numbers"):
+            episode_update(ECoach(), *arrays, 0.5)

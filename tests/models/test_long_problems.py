@@ -8,17 +8,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mdpcheck.models import (
-    Softmax,
     evaluate,
     from_rows,
-    policy_gradient,
     random_mdps,
     solve,
     solve_average,
     to_rows,
     uniform,
 )
-from mdpcheck.models.agents import expected, trace_update
 from mdpcheck.models.compiled import compiling_after
 from mdpcheck.models.solvers import endless
 from mdpcheck.models.solvers.objectives import DiscountedReturn
@@ -109,25 +106,6 @@ def test_a_long_exact_horizon_matches_plain_fractions():
     pairs = (found.v, best), (found.q, best_q), (values.v, mean), (values.q, mean_q), (values.visitation, visits)
     assert all((ours == theirs).all() for ours, theirs in pairs)
     assert (found.by_step.v[0] == best).all()
-
-
-@pytest.mark.parametrize("decay", [1, 0.5])
-def test_random_directions_give_what_the_whole_trace_does(monkeypatch, decay):
-    mdps, softmax = random_mdps(3, 5, 2, gamma=0.9), Softmax(np.random.default_rng(0).normal(size=(3, 5, 2)))
-    whole = trace_update(mdps, softmax, mdps.rewards, 0.9, decay, 7)
-    monkeypatch.setattr(expected, "WHOLE_TRACE_PRODUCTS", 0)
-    monkeypatch.delattr(expected, "_follow_trace")
-    assert_allclose(trace_update(mdps, softmax, mdps.rewards, 0.9, decay, 7), whole, atol=1e-12)
-
-
-def test_random_directions_catch_a_gradient_that_is_slightly_wrong_in_one_entry(monkeypatch):
-    mdp, softmax = random_mdps(None, 5, 2, gamma=0.9), Softmax(np.zeros((5, 2)))
-    right = policy_gradient(mdp, softmax, 7)
-    wrong = right.copy()
-    wrong[3, 1] += 1e-8 * abs(right).max()
-    monkeypatch.setattr(expected, "WHOLE_TRACE_PRODUCTS", 0)
-    monkeypatch.setattr(expected, "policy_gradient", lambda *_: wrong.copy())
-    assert_allclose(trace_update(mdp, softmax, mdp.rewards, 0.9, 1, 7), right, atol=1e-12 * abs(right).max())
 
 
 @pytest.mark.parametrize(("states", "family"), [(100, "dense"), (200, "dense"), (400, "sparse")])

@@ -1,6 +1,7 @@
 """The training loop on runs short enough to follow, and the agents' settings."""
 
 import re
+from inspect import Parameter, signature
 
 import numpy as np
 import pytest
@@ -100,6 +101,15 @@ def test_a_planner_replans_as_soon_as_the_reward_changes():
     training = train(TLearning(epsilon=1), BANDIT, episodes=30, runs=2)
     training.swap_rewards([[5, 2]])
     assert_allclose(training.memory.q, [[[5, 2]]] * 2)
+
+
+def test_a_planner_does_not_replan_at_a_pause():
+    agent, loop = TLearning(sweeps=1, period=7, epsilon=1), from_rows([("s0", "a", "s0", 1, 1)], 0.5)
+    whole, paused = Training(agent, loop), Training(agent, loop)
+    whole.run_steps(10)
+    for _ in range(10):
+        paused.run_steps(1)
+    assert whole.memory.q.tolist() == paused.memory.q.tolist() == [[[1.5]]]
 
 
 def test_threads_share_the_runs_out_and_change_nothing(monkeypatch):
@@ -236,11 +246,23 @@ def test_the_agents_of_the_papers_by_name():
 
 
 @pytest.mark.parametrize("kind", [ECoach, Coach, Reinforce, QLearning, Tamer, FeatureTamer, TLearning])
-def test_an_agent_is_immutable_and_takes_its_settings_by_name(kind):
+def test_an_agent_is_immutable_compares_by_identity_and_takes_its_settings_by_name(kind):
     with pytest.raises(AttributeError, match="cannot assign"):
         kind().rule = None
-    with pytest.raises(TypeError, match="positional"):
-        kind(kind().rule)
+    assert len({kind(), kind()}) == 2
+    assert {each.kind for each in signature(kind).parameters.values()} == {Parameter.KEYWORD_ONLY}
+
+
+@pytest.mark.parametrize("feedback", ["reward", "advantage"])
+def test_a_monte_carlo_estimate_is_immutable_and_follows_its_seed(feedback, monkeypatch):
+    monkeypatch.setattr(sampled, "BLOCK_ENTRIES", 40)
+    case = ECoach(), from_rows([("s0", "a", "s0", 1, 1), ("s0", "b", "end", 1, 3)], 0.5), EVEN, feedback, 6
+    default, same, other = (sampled_update(*case, episodes=20, **seed) for seed in ({}, {"seed": 0}, {"seed": 1}))
+    assert default.mean.tolist() == same.mean.tolist() != other.mean.tolist()
+    assert len({default, same}) == 2
+    assert default.mean.tolist() != sampled_update(*case, episodes=10).mean.tolist()  # Its two blocks differ.
+    with pytest.raises(AttributeError, match="cannot assign"):
+        default.mean = None
 
 
 def test_monte_carlo_freezes_theta_within_an_episode():
