@@ -31,7 +31,7 @@ class LazyTheorem:
 
     def __call__(self, values: Mapping[Term, Term] | None = None, /, **by_name: Term) -> Theorem:
         """An instance: a symbol takes a term, and a function symbol a Python function of terms."""
-        symbols = {str(symbol): symbol for symbol in self._parameters}
+        symbols = {symbol.name: symbol for symbol in self._parameters}
         named = {str(symbol): value for symbol, value in (values or {}).items()} | by_name
         if unknown := named.keys() - symbols.keys():
             raise IllFormed(f"{self.name} has no symbol {min(unknown)}, only {', '.join(sorted(symbols))}")

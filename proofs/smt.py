@@ -23,7 +23,7 @@ from .terms import And, Binder, Iff, Implies, Indicator, Not, Power, Term, memoi
 RESOURCE_LIMIT = 2_000_000  # In z3's own count of steps, which no clock or load affects.
 
 Atom = tuple[str, bool]  # its text, and whether it is an integer
-Polynomial = dict[tuple[Atom, ...], Fraction]
+Polynomial = dict[tuple[Atom, ...], int | Fraction]  # Most coefficients are whole, and ints are far quicker.
 Bound = tuple[Term, ...]  # the indices in scope, outermost first
 
 CONNECTIVES = {And: "and", Implies: "=>", Iff: "=", Not: "not"}
@@ -39,7 +39,7 @@ def encode(formula: Term, bound: Bound = ()) -> str:
     if isinstance(formula, Binder):
         return _binder(formula, bound)
     low, high = reversed(formula.args) if formula.rel_op.startswith(">") else formula.args
-    difference = _add(_polynomial(low, bound), _multiply({(): Fraction(-1)}, _polynomial(high, bound)))
+    difference = _add(_polynomial(low, bound), _multiply({(): -1}, _polynomial(high, bound)))
     integer = _is_integer(difference)
     return _call(_COMPARISONS[formula.rel_op], _text(difference, integer), _text({}, integer))
 
@@ -47,14 +47,14 @@ def encode(formula: Term, bound: Bound = ()) -> str:
 @memoised
 def _polynomial(term: Term, bound: Bound) -> Polynomial:
     if term.is_Rational:
-        return _add({(): Fraction(term.p, term.q)})
+        return _add({(): term.p if term.q == 1 else Fraction(term.p, term.q)})
     if term.is_Add:
         return _add(*(_polynomial(part, bound) for part in term.args))
     if term.is_Mul:
         return reduce(_multiply, (_polynomial(part, bound) for part in term.args))
     if term.is_Pow:
         return reduce(_multiply, [_polynomial(term.base, bound)] * term.exp.p)
-    return {((_atom(term, bound), sort_of(term) == "Int"),): Fraction(1)}
+    return {((_atom(term, bound), sort_of(term) == "Int"),): 1}
 
 
 def _atom(term: Term, bound: Bound) -> str:
@@ -90,7 +90,7 @@ def _application(name: str, arguments: list[Polynomial], initial: str) -> str:
 
 
 def _add(*polynomials: Polynomial) -> Polynomial:
-    total: Polynomial = defaultdict(Fraction)
+    total: Polynomial = defaultdict(int)
     for polynomial in polynomials:
         for monomial, coefficient in polynomial.items():
             total[monomial] += coefficient
@@ -112,10 +112,10 @@ def _text(polynomial: Polynomial, integer: bool) -> str:
         if coefficient != 1 or not factors:
             factors.insert(0, _numeral(coefficient, integer))
         products.append(_call("*", *factors) if len(factors) > 1 else factors[0])
-    return _call("+", *products) if len(products) > 1 else "".join(products) or _numeral(Fraction(0), integer)
+    return _call("+", *products) if len(products) > 1 else "".join(products) or _numeral(0, integer)
 
 
-def _numeral(value: Fraction, integer: bool) -> str:
+def _numeral(value: int | Fraction, integer: bool) -> str:
     if value < 0:
         return _call("-", _numeral(-value, integer))
     if value.denominator > 1:
@@ -164,11 +164,16 @@ def solver_in(context: Any) -> Any:
     return z3.Then("simplify", "propagate-values", "solve-eqs", multiply_out, "smt", ctx=context).solver()
 
 
-def refute(query: str) -> None:
-    """Return only if z3 finds the script unsatisfiable."""
+@memoised
+def _answer(script: str, limit: int) -> str:
     from .solving import answer
 
-    result = answer(query, solver_in, rlimit=RESOURCE_LIMIT)
+    return answer(script, solver_in, rlimit=limit)
+
+
+def refute(query: str) -> None:
+    """Return only if z3 finds the script unsatisfiable. Without their comments, many scripts are one and the same."""
+    result = _answer(re.sub(r" ;.*", "", query), RESOURCE_LIMIT)
     if result == "sat":
         raise NotProved("the goal does not follow from the facts given")
     if result != "unsat":

@@ -141,7 +141,7 @@ class Proof:
         assumed = {encode(known.conclusion) for known in self.given}
         for hypothesis in theorem.hypotheses:
             if encode(hypothesis) not in assumed:
-                with _step(f"the hypothesis {hypothesis}"):
+                with _step("the hypothesis", hypothesis):
                     theorem = cut(theorem, self._known(hypothesis, *facts) or self._show(hypothesis, list(facts)))
         return theorem
 
@@ -245,11 +245,12 @@ def unfolding(*terms: Term) -> Fact:
 
 
 @contextmanager
-def _step(name: str) -> Iterator[None]:
+def _step(*name: object) -> Iterator[None]:
+    """Put the name in front of any error. A formula in it is printed only then, since sympy prints slowly."""
     try:
         yield
     except (IllFormed, NotProved, Undecided) as error:
-        error.args = (f"{name}: {error}",)
+        error.args = (f"{' '.join(map(str, name))}: {error}",)
         raise
 
 

@@ -156,7 +156,8 @@ def fresh(symbol: Term, taken: frozenset[Term]) -> Term:
 
 def substitute(term: Term, values: Mapping[Term, Term]) -> Term:
     """Replace symbols by terms and function symbols by abstractions: all at once, and with no capture."""
-    values = {name: value for name, value in values.items() if name in free(term) and name != value}
+    present = free(term)
+    values = {name: value for name, value in values.items() if name in present and name != value}
     if not values:
         return term
     if term.is_Symbol:
