@@ -13,12 +13,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from math import comb
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ...models import MDP, Array, InputError, solve
 from ...models.agents import Agent, Diverged, Training
+from ...models.compiled import compiling_after
 from ..claims import Claim
 from ..verdicts import Verdict
 from .entries import Entry, Evidence, Finding
@@ -109,14 +110,23 @@ class Trial(Evidence):
             f"Run it with: mdpcheck verify {entry.id} --seed N"
         )
 
+    @compiling_after(0)  # Training loads the compiler anyway, and every process must round alike.
     def errors(self, rng: np.random.Generator) -> Array:
         tasks = islice(self.population.draw(rng), self.runs)
         return np.array([self._error(mdp, q, int(rng.integers(2**63))) for mdp, q in tasks])
 
     def _error(self, mdp: MDP, q: Array, seed: int) -> float:
         target = q == q.max(-1, keepdims=True)
-        options: Any = {"steps": self.cut_off, "refresh": self.refresh, "judged": self.judged}
-        run = Training(self.agent, mdp, self.feedback, seed=seed, target=target, **options)
+        run = Training(
+            self.agent,
+            mdp,
+            self.feedback,
+            steps=self.cut_off,
+            seed=seed,
+            target=target,
+            refresh=self.refresh,
+            judged=self.judged,
+        )
         try:
             if self.switches:
                 run.swap_rewards(-mdp.rewards)
