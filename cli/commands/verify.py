@@ -1,3 +1,4 @@
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -17,7 +18,9 @@ TARGETS_HELP = (
 
 @contextmanager
 def _collecting_seldom() -> Iterator[None]:
-    """Proofs build millions of terms that stay in use, and Python would spend most of a second looking for garbage."""
+    """Proofs build millions of terms that stay in use. Python would look for garbage among them for most of a second
+    as they are made, and as long again when it exits."""
+    atexit.register(gc.freeze)
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
     try:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,7 +119,9 @@ STEPS = {"policy": Policy(positive=True), "alpha": Number("1/6", "2/3"), "learne
 
 def _exp(x: Scalar) -> Scalar:
     """eˣ is irrational. For |x| ≤ 1 this fraction is within 10⁻¹⁴ of it, and has each fact that is assumed."""
-    series = sum(x**power / math.factorial(power) for power in range(18))
+    series = 1
+    for power in range(17, 0, -1):  # Taylor's series, by Horner's rule.
+        series = 1 + series * x / power
     return max(1 + x, like(round(series * 2**50), x)[()] / 2**50)
 
 
@@ -144,7 +147,9 @@ def softmax_improves(mdp: MDP, policy: Array, alpha: Scalar, learner: int) -> It
     judging, steps = _mean_steps(mdp, policy, alpha, learner, 1)
     symbols = {name: x[0] for name, x in steps.items()} | {f"{name}′": steps[name][1] for name in "πVQ"}
     working = {name: symbols[name] for name in ("u", "π′", "V", "V′")}
-    yield Valuation({"R": judging.rewards} | symbols | {"exp": _exp}, working, samples={"x": list(steps["u"].flat)})
+    yield Valuation(
+        {"R": judging.rewards} | symbols | {"exp": cache(_exp)}, working, samples={"x": list(steps["u"].flat)}
+    )
 
 
 @means("ecoach.softmax-rate", inputs=STEPS | {"L": Integer(1, 3)}, start="full", **TABULAR)
@@ -153,5 +158,5 @@ def softmax_rate(mdp: MDP, policy: Array, alpha: Scalar, learner: int, L: int) -
     judging, steps = _mean_steps(mdp, policy, alpha, learner, L)
     best = solve(judging)
     floors = {"μ0": mdp.start.min(), "η": steps["c"].min(), "κ": (steps["π"][:L] * best.policy).sum(-1).min()}
-    symbols = {"L": L, "exp": _exp, "V*": best.v, "Q*": best.q, "τ": best.policy.argmax(-1)}
+    symbols = {"L": L, "exp": cache(_exp), "V*": best.v, "Q*": best.q, "τ": best.policy.argmax(-1)}
     yield Valuation({"R": judging.rewards} | steps | floors | symbols, floors, samples={"x": list(steps["u"].flat)})
