@@ -31,6 +31,7 @@ def is_users_method(x: object) -> TypeGuard[FunctionType]:
     return is_users(x) and not (x.__code__.co_qualname.startswith("__create_fn__") or "_tuple_new" in x.__globals__)
 
 
+_PICKLED = "<dynamic-code>"  # What cloudpickle puts in place of a file's name. Such code is looked for in every file.
 _texts: dict[str, list[str]] = {}  # By file name: each version that was seen, the newest first.
 _files: dict[str, str] = {}  # On a worker, the file of each module that was sent to it.
 
@@ -126,9 +127,8 @@ def _is_at(node: FunctionNode, code: CodeType) -> bool:
 def definition(code: CodeType) -> tuple[Source, FunctionNode] | None:
     """Where the code was defined, provided that the text still compiles to this very code."""
     flags = code.co_flags & __future__.annotations.compiler_flag
-    # On a worker, cloudpickle may have dropped the file's name.
-    files = [code.co_filename] if texts_of(code.co_filename) else list(_texts)
-    for file, text in [(name, version) for name in files for version in _texts[name]]:
+    by_file = _texts if code.co_filename == _PICKLED else {code.co_filename: texts_of(code.co_filename)}
+    for file, text in [(name, version) for name, versions in by_file.items() for version in versions]:
         with suppress(SyntaxError, ValueError):
             source = parsed(file, text)
             if nodes := [node for node in source.parents if isinstance(node, FunctionNode) and _is_at(node, code)]:
