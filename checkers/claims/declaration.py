@@ -90,6 +90,8 @@ def _declare(
     expect: str = "tested",
     name: str | None = None,
 ) -> Claim:
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        raise InputError(f"@claim takes a function, written with def or lambda; got {function!r:.60}")
     if expect not in EXPECTABLE:
         raise unknown("expected verdict", expect, EXPECTABLE)
     discounts = bounds("gamma", (0, 0.999) if gamma is None else gamma)
@@ -105,12 +107,11 @@ def _declare(
         (families,) if isinstance(families, str) else tuple(families),
         start,
         unavailable,
-        _inputs(function, inputs or {}),
+        _inputs(function, {} if inputs is None else inputs),
         frozenset(part for part, given in ((GAMMA, gamma), (REWARDS, rewards)) if given is not None),
     )
     _ = domain.kinds  # Refuses an unknown family now, not in the middle of a search.
-    if inspect.isfunction(function):
-        texts_of(function.__code__.co_filename)  # Now, in case the file is edited later.
+    texts_of(function.__code__.co_filename)  # Now, in case the file is edited later.
     return Claim(name or function.__name__, function, domain, batched, cases, Verdict(expect))
 
 
@@ -123,6 +124,8 @@ def _sizes(name: str, given: Range, most: int) -> tuple[int, int]:
 
 def _inputs(function: Callable[..., Any], declared: Mapping[str, Input]) -> dict[str, Input]:
     """A parameter that has a default keeps it, unless it is declared. **named takes every other declared input."""
+    if not isinstance(declared, Mapping):
+        raise InputError(f'inputs must be a dict such as {{"other": Rewards()}}; got {declared!r:.60}')
     parameters = list(inspect.signature(function).parameters.values())
     if not parameters:
         raise InputError(f"the claim {function.__name__} needs a first parameter, for the MDP")

@@ -2,6 +2,7 @@ import math
 import sys
 import tracemalloc
 from fractions import Fraction as F
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -305,6 +306,9 @@ def test_a_fault_in_the_claim_carries_its_own_traceback():
         (lambda mdp: at_most(np.zeros(2), np.zeros(3)), {}, "compares shapes"),
         (lambda mdp: at_most(mdp.rewards.max(), 1), {"batched": True}, "batch of .* as its first axis"),
         (lambda: True, {}, "needs a first parameter"),
+        (partial(nothing_beats_the_optimum), {"name": "c"}, "takes a function, written with def or lambda"),
+        ("a name", {}, "takes a function.*; got 'a name'"),
+        (lambda mdp, other: True, {"inputs": [Rewards()]}, "inputs must be a dict"),
         (lambda mdp: True, {"state": 3}, "Did you mean 'states'"),
         (lambda mdp: True, {"states": (3, 2)}, r"one number or \(low, high\)"),
         (lambda mdp: True, {"states": 10**6}, "from 1 to 200"),
