@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...models import MDP, Rational
-from ...models.arithmetic import Array, row_sums
+from ...models.arithmetic import Array, approximate, exact, row_sums
 from ...models.generators import ENDINGS, SHAPES, family_kinds, may_end, random_flow, random_rewards
 from ...models.storage import Dense
 from .inputs import Input
-from .spaces import Box, Simplex, Space, shape_of
+from .spaces import Box, Conversion, Simplex, Space, shape_of
 
 CaseArrays: TypeAlias = dict[str, Array]
 
@@ -40,6 +40,10 @@ def size_of(case: CaseArrays) -> tuple[int, int]:
 
 def take(cases: CaseArrays, index: Any) -> CaseArrays:
     return {name: array[index, ...] for name, array in cases.items()}
+
+
+def approximated(case: CaseArrays) -> CaseArrays:
+    return {name: approximate(array) for name, array in case.items()}
 
 
 def join(*batches: CaseArrays) -> CaseArrays:
@@ -109,6 +113,10 @@ class Domain:
         if self.unavailable:
             cases[AVAILABLE] = np.maximum(cases[AVAILABLE], rng.random() < 0.5)
         return cases
+
+    def rounded(self, case: CaseArrays, grid: int, numbers: Conversion = exact) -> CaseArrays:
+        """The case in multiples of 1/grid."""
+        return {name: space.rounded(case[name], grid, numbers) for name, space in self.spaces.items()}
 
     def build(self, cases: CaseArrays) -> Case:
         """The batch of MDPs, which has the first case's γ, and each input over that batch."""

@@ -25,4 +25,4 @@ def exact_cases(
         if most:
             size = tuple(max(min(x, y), low) for x, y, (low, _) in zip(size, most, (domain.states, domain.actions)))
         drawn, grid = take(domain.draw(rng, 1, *size), 0), int(rng.choice(grids))
-        yield arguments(claim, {name: space.rounded(drawn[name], grid) for name, space in domain.spaces.items()})
+        yield arguments(claim, domain.rounded(drawn, grid))

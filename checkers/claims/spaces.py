@@ -7,7 +7,6 @@ The chances in `nudge` make most moves small steps, and some a jump to a bound o
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import permutations
 from typing import Any, TypeAlias
 
@@ -158,7 +157,7 @@ class Simplex:
                     merged = row.copy()
                     merged[source], merged[target] = Rational(0), row[source] + row[target]
                     yield index, merged
-                finest = max(Fraction(p).denominator for p in row)
+                finest = max(p.denominator for p in row)
                 yield from ((index, self.rounded(row, grid)) for grid in GRIDS[1:] if grid < finest)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ...models import approximate
 from ..claims.comparisons import HOLDS, SMALL, TOLERANCE, relative_excess
 from ..claims.declaration import Claim
-from ..claims.domain import CaseArrays
+from ..claims.domain import CaseArrays, approximated
 from ..claims.judging import Witness, arguments, budget_for, fails_nearby, judge, judge_in_floats
 from ..claims.spaces import GRIDS
 
@@ -37,7 +37,7 @@ def _judged(claim: Claim, case: CaseArrays, work: int | None = 0) -> Witness | N
 
     It gets a quick run's budget or `work`, whichever is more; and the whole budget if that is None.
     """
-    rounded = {name: approximate(x) for name, x in case.items()}
+    rounded = approximated(case)
     guess = judge_in_floats(claim, *arguments(claim, rounded)) if claim.domain.contains(rounded) else None
     if guess is None or (not guess.breaks and HOLDS[guess.relation](guess.lhs, guess.rhs)):
         return None
@@ -61,8 +61,9 @@ def as_counterexample(claim: Claim, case: CaseArrays, work: int | None = 0) -> C
 
 def on_grid(claim: Claim, case: CaseArrays, grid: int | None) -> CaseArrays:
     """A float case in multiples of 1/grid, or with no grid in fractions that keep its smallest numbers."""
-    spaces = claim.domain.spaces.items()
-    return {name: space.rounded(case[name], grid) if grid else space.rationalised(case[name]) for name, space in spaces}
+    if grid:
+        return claim.domain.rounded(case, grid)
+    return {name: space.rationalised(case[name]) for name, space in claim.domain.spaces.items()}
 
 
 def confirm(claim: Claim, case: CaseArrays) -> Confirmation:
@@ -95,18 +96,15 @@ def confirm_slight(claim: Claim, case: CaseArrays) -> Counterexample | None:
 
 def tidied(claim: Claim, case: CaseArrays) -> Witness | None:
     """A float case that holds, on the coarsest grid that leaves it about as tight."""
-    original = judge_in_floats(claim, *arguments(claim, case))
-    for grid in GRIDS[1:-2] if original else ():
-        near = {name: space.rounded(case[name], grid, approximate) for name, space in claim.domain.spaces.items()}
+    if not (original := judge_in_floats(claim, *arguments(claim, case))):
+        return None
+    for grid in GRIDS[1:-2]:
+        near = claim.domain.rounded(case, grid, approximate)
         tidy = judge_in_floats(claim, *arguments(claim, near)) if claim.domain.contains(near) else None
-        if (
-            original
-            and tidy
-            and not tidy.breaks
-            and abs(tidy.lhs) + abs(tidy.rhs) > SMALL
-            and tidy.mdp.gamma >= original.mdp.gamma / 2
-        ):
-            before, after = (relative_excess(witness.lhs, witness.rhs) for witness in (original, tidy))
-            if after >= 1.05 * before - TOLERANCE:
-                return tidy
+        if not tidy or tidy.breaks:
+            continue
+        is_trivial = abs(tidy.lhs) + abs(tidy.rhs) <= SMALL or tidy.mdp.gamma < original.mdp.gamma / 2
+        before, after = (relative_excess(witness.lhs, witness.rhs) for witness in (original, tidy))
+        if not is_trivial and after >= 1.05 * before - TOLERANCE:  # Its slack has grown by 5% at most.
+            return tidy
     return original

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models import InputError, Rational, approximate, ball_arithmetic
+from ...models import InputError, Rational, ball_arithmetic
 from ...models.arithmetic import Array, Scalar
 from ...models.compiled import compiling_after
 from ..claims import Case, Claim
-from ..claims.domain import FLOW, REWARDS, START, CaseArrays, Domain, size_of, take
+from ..claims.domain import FLOW, REWARDS, START, CaseArrays, Domain, approximated, size_of, take
 from ..claims.enclosures import least_ratio
 from ..claims.judging import arguments, exact_entries
 from ..claims.spaces import Simplex
@@ -99,7 +99,7 @@ def _at_one_gamma(claim: Claim, gamma: Rational) -> Claim:
 def _grown(domain: Domain, case: CaseArrays, states: int) -> Iterator[CaseArrays]:
     """The case with more states: some that cannot be reached, or a corridor that leads to the old start."""
     for delays in (False, True):
-        larger = {name: approximate(x) for name, x in case.items()}
+        larger = approximated(case)
         for new in range(size_of(case)[0], states):
             larger = {
                 name: _with_state(larger[name], space.axes, isinstance(space, Simplex), new)
@@ -135,7 +135,7 @@ def _peak(cases: CaseArrays, ratios: Array) -> tuple[float, CaseArrays]:
 
 @ball_arithmetic()
 def _exactly(claim: Claim, arrays: CaseArrays) -> Attained | None:
-    if not claim.domain.contains({name: approximate(x) for name, x in arrays.items()}):
+    if not claim.domain.contains(approximated(arrays)):
         return None
     case = arguments(claim, arrays)
     attained = []
