@@ -16,7 +16,7 @@ USUAL_ENTRIES = 300  # A case of the default sizes has fewer numbers. A traced c
 ROUND_CASES = {False: 512, True: 32_768}  # By whether they run in batches. Either takes some tens of milliseconds.
 ROUND_ENTRIES = 4_000_000  # Numbers held in one round: 32 MB of floats.
 LEAST_ROUNDS = 32  # So that a short search still meets many sizes and γs.
-DEPTHS = (1, 1, 1, 1, 1, 1, 4)  # Short rounds meet many sizes; a long one can climb to a narrow peak.
+DEPTHS = (1, 1, 1, 1, 1, 4, 1)  # Short rounds meet many sizes; a long one can climb to a narrow peak.
 GROWTH = 4  # Of a traced claim's rounds, after each cycle of depths.
 TRACED_ROUND = 16_384  # Where they stop growing: in a larger round a case costs no less.
 EVOLVING_SHARE = 1 / 3  # Of the cases, that go to the evolution strategy.
@@ -68,24 +68,25 @@ class Schedule:
         sizes = product(range(min(max(fewest, 2), most), most + 1), range(min(max(low, 2), high), high + 1))
         return sorted(sizes, key=lambda size: (prod(size), size[1]))[:EVOLVED_SIZES]
 
+    def _evolving_cases(self, done: int) -> int:
+        """For one round of evolution: whole populations, and no more cases than have been tried or are left."""
+        fitting = max(ROUND_ENTRIES // (SAMPLES * entries_per_case(self.claim)), 1)
+        most = MOST_POPULATIONS if self.batching.graphs or self.claim.batched else 1
+        return POPULATION_CASES * min(min(done, self.total - done) // POPULATION_CASES, fitting, most)
+
     def __iter__(self) -> Iterator[Round]:
         yield (first := self._first)
         each = done = first.cases
         batching = self.batching if self.batching.graphs else None
         evolved, sizes = 0, cycle(self._evolved_sizes)
-        for depth in cycle((1,) if self.claim.batched else (*DEPTHS[1:], DEPTHS[0])):
+        for depth in cycle((1,) if self.claim.batched else DEPTHS):
             if done == self.total:
                 return
-            yield (
-                plan := Round((self.seed, done), min(depth * each, self.total - done), depth=depth, batching=batching)
-            )
-            done += plan.cases
-            populations = min(done, self.total - done) // POPULATION_CASES
-            if (depth > 1 or self.claim.batched) and populations and evolved < EVOLVING_SHARE * done:
-                fitting = max(ROUND_ENTRIES // (SAMPLES * entries_per_case(self.claim)), 1)
-                count = POPULATION_CASES * min(
-                    populations, fitting, MOST_POPULATIONS if batching or self.claim.batched else 1
-                )
+            count = min(depth * each, self.total - done)
+            yield Round((self.seed, done), count, depth=depth, batching=batching)
+            done += count
+            is_due = (depth > 1 or self.claim.batched) and evolved < EVOLVING_SHARE * done
+            if is_due and (count := self._evolving_cases(done)):
                 yield Round((self.seed, done), count, next(sizes), batching=batching, evolves=True)
                 done, evolved = done + count, evolved + count
             if batching and depth > 1:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import islice, product
 
 from ...models import InputError
 from ...models.display import Displayed
@@ -21,6 +21,7 @@ from .workers import THIS_PROCESS, Workers, tallies
 
 GRACE = 4  # Rounds from a failure in floats alone, in the hope of an exact one.
 RETRIES = 8  # Rounds at each smaller size, in the hope of a smaller counterexample than shrinking gave.
+RIVALS = 3  # Of the counterexamples that those rounds find at one size, only the first few are shrunk.
 RETRIED_SIZES = 12  # The smallest sizes only, so that this last step stays short for a claim about large MDPs.
 
 
@@ -132,16 +133,14 @@ def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Cou
         yield best
     if best.is_over_budget:  # Every rival would use up a whole budget too.
         return
+    cases = round_cases(
+        claim, usual_cases(claim) // 128, claim.batched
+    )  # All the retries then cost less than a search.
     sizes = product(*(range(low, high + 1) for low, high in (claim.domain.states, claim.domain.actions)))
     for size in [size for size in sizes if size <= size_of(best.case)][:RETRIED_SIZES]:
-        plans = (
-            Round(
-                (seed, retry, *size), round_cases(claim, usual_cases(claim) // 128, claim.batched), size, retry % 2 == 0
-            )
-            for retry in range(RETRIES)
-        )
+        plans = (Round((seed, retry, *size), cases, size, plain=retry % 2 == 0) for retry in range(RETRIES))
         rivals = (found for plan in plans if (found := run_round(claim, plan).found))
-        for _, rival in zip(range(3), rivals):
+        for rival in islice(rivals, RIVALS):
             if size > size_of(best.case):
                 return
             *_, shrunk = rival, *smaller_counterexamples(claim, rival)
