@@ -280,14 +280,23 @@ def _conjuncts(fact: Theorem) -> list[Theorem]:
     return [smt(part, fact) for part in fact.conclusion.args]
 
 
-@memoised
 def _laws(term: Term, scope: Scope) -> list[Theorem]:
     """A sum split by linearity, or a maximum or minimum against its terms at the indices in scope."""
-    index, body, limit = term.args
-    if type(term) is not BigSum:
-        lemma = max_upper if type(term) is BigMax else min_lower
-        return [lemma(f=as_function(body, index), n=limit, j=j) for j, *end in scope if end == [limit]]
-    parts = []
+    if type(term) is BigSum:
+        return _linearity(term)
+    return [_against_its_term(term, j) for j, *end in scope if end == [term.args[2]]]
+
+
+@memoised
+def _against_its_term(extreme: Term, j: Term) -> Theorem:
+    index, body, limit = extreme.args
+    return (max_upper if type(extreme) is BigMax else min_lower)(f=as_function(body, index), n=limit, j=j)
+
+
+@memoised
+def _linearity(total: Term) -> list[Theorem]:
+    """Nothing, for a sum that has neither parts nor a constant factor."""
+    (index, body, limit), parts = total.args, []
     for monomial in _monomials(body):
         factors = sympy.Mul.make_args(monomial)
         varying = sympy.Mul(*(factor for factor in factors if index in free(factor)))
