@@ -4,7 +4,6 @@ import ast
 import linecache
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from types import CodeType, FrameType
@@ -42,12 +41,18 @@ def _arguments(code: CodeType, file: str, instruction: int) -> tuple[str | None,
     """Of the call that this instruction makes. `file` is part of the cache's key, as equal code may come from two."""
     position = next(islice(code.co_positions(), instruction // 2, None))
     text = "".join(linecache.getlines(file))
-    with suppress(SyntaxError, ValueError):
-        for call in (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)):
-            if (call.end_lineno, call.end_col_offset) == position[1::2] and ast.unparse(call.func).endswith(
-                COMPARISONS
-            ):
-                spelt = [" ".join((ast.get_source_segment(text, x) or "").split()) for x in call.args]
-                if len(spelt) == 2:
-                    return tuple(x if 0 < len(x) <= LONGEST and x[0] != "*" else None for x in spelt)
-    return None, None
+    call = _comparisons_in(text).get(position[1::2])
+    if not call or len(call.args) != 2:
+        return None, None
+    spelt = [" ".join((ast.get_source_segment(text, x) or "").split()) for x in call.args]
+    return tuple(x if 0 < len(x) <= LONGEST and x[0] != "*" else None for x in spelt)
+
+
+@lru_cache(maxsize=16)
+def _comparisons_in(text: str) -> dict[tuple[int | None, ...], ast.Call]:
+    """By the line and the column at which each call ends."""
+    try:
+        calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
+    except (SyntaxError, ValueError):
+        return {}
+    return {(x.end_lineno, x.end_col_offset): x for x in calls if ast.unparse(x.func).endswith(COMPARISONS)}
