@@ -97,7 +97,7 @@ def _order(x: Value, y: Value) -> int | None:
 
 def _with_infinity(op: Callable[[Any, Any], Any], x: Value, y: Value) -> Value:
     """As in floats. Only the sign of a finite operand matters, and in a sum not even that."""
-    if _is_nan(x) or _is_nan(y):
+    if _is_nan(x) or _is_nan(y):  # Even beside an unknown number.
         return math.nan
     is_sum = op in (operator.add, operator.sub) and x is not UNKNOWN and y is not UNKNOWN
     x, y = (side if type(side) is float else 0 if is_sum else _order(side, fmpq(0)) for side in (x, y))
@@ -113,7 +113,7 @@ def _combined(op: Callable[[Any, Any], Any], x: Value, y: Value) -> "Ball":
         return enclose(_with_infinity(op, x, y))
     if x is y and x is not UNKNOWN and (op is operator.sub or (op is operator.truediv and _order(x, fmpq(0)))):
         return Ball(op is operator.truediv)  # It is one number on both sides, which Arb would take for two.
-    return enclose(op(x, y) if type(x) is type(y) else op(arb(x), arb(y)))
+    return enclose(op(x, y))
 
 
 def _power(x: Value, y: Value) -> "Ball":
@@ -121,6 +121,8 @@ def _power(x: Value, y: Value) -> "Ball":
     if is_whole and type(x) is fmpq:
         return Ball(wrap(x) ** wrap(y))
     if is_whole and type(x) is arb:
+        if y > 0 and x.mid().is_zero():  # Arb gives NaN for a ball centred on 0, such as the gap between equal numbers.
+            return enclose(arb(0, x.rad() ** y.numerator), FUNCTION_WORK)
         return enclose(x if x is UNKNOWN else x**y.numerator, FUNCTION_WORK)
     if is_whole:  # ±∞ or NaN, so only the sign of the exponent and its parity matter.
         return Ball(x ** (_order(y, fmpq(0)) * (2 - int(y.numerator) % 2)))  # type: ignore[operator]

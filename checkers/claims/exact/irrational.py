@@ -118,8 +118,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 def _length(entries: Any, order: Any) -> Ball:
     """(Σ |x|^p)^(1/p). The root of a ball around 0 is unknown, so there the largest entry bounds it on both sides."""
     sizes = [abs(Ball(x)) for x in entries]
-    largest = reduce(Ball.maximum, sizes)
-    if order == math.inf:
+    largest = reduce(Ball.maximum, sizes, Ball(0))
+    if order == math.inf or is_nan(largest):
         return largest
     if order == 1 or largest.order(0) is not None:
         return sum((x**order for x in sizes), Ball(0)) ** (1 / Rational(order))
@@ -167,7 +167,7 @@ _OF_ARRAYS: dict[tuple[str, str], Callable[..., Any]] = {
     ("numpy", "norm"): _norm,
     ("scipy", "norm"): _norm,
     ("numpy", "solve"): _solve,
-    ("numpy", "inv"): lambda a: _solve(a, np.eye(np.shape(a)[-1], dtype=int)),
+    ("numpy", "inv"): lambda a: _solve(a, np.eye(np.shape(a)[-1])),
     ("numpy", "std"): lambda a, *given, **named: _sqrt(np.var(BALLS.array(a), *given, **named)),
     ("numpy", "nan_to_num"): np.frompyfunc(_nan_to_zero, 1, 1),
     ("scipy", "logsumexp"): _log_sum_exp,
