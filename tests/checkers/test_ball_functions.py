@@ -1,8 +1,11 @@
 """Each library function that an exact run replaces gives in balls what the library itself gives in floats."""
 
+import cmath
 import math
 import pickle
 from fractions import Fraction
+from functools import reduce
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,7 +13,7 @@ from scipy import linalg, special, stats
 
 from mdpcheck.checkers.claims.enclosures import ball_excess, digits_apart, least_ratio, simplified
 from mdpcheck.checkers.claims.exact.by_zero import ByZero
-from mdpcheck.checkers.claims.exact.irrational import in_balls, of_numbers
+from mdpcheck.checkers.claims.exact.irrational import constant, in_balls, of_numbers
 from mdpcheck.models import Ball, Inexact, Rational, Undecided, ball_arithmetic, exact
 from mdpcheck.models.arithmetic import BALLS
 from mdpcheck.models.arithmetic.balls import orders
@@ -255,3 +258,156 @@ def test_a_linear_solve_is_charged_to_the_run():
         BALLS.linear_solve(matrix, matrix[:, :1])
     with exact_run(8_000):
         assert BALLS.linear_solve(matrix, matrix[:, :1])[0, 0].nearest_float() == pytest.approx(1)
+
+
+def test_constants_are_those_of_math_and_numpy_alone():
+    for module, name in (math, "pi"), (math, "e"), (math, "tau"), (np, "pi"), (np, "e"):
+        assert float(constant(module, name)) == getattr(module, name)
+    assert (constant(math, "inf"), constant(special, "pi")) == (None, None)
+
+
+def test_norms_over_any_axes():
+    cube = exact(np.arange(-11, 13).reshape(2, 3, 4)) / 7
+    agrees(np.linalg.norm, cube)
+    for axis, order, keepdims in product([(0, 2), (2, 1)], [None, "fro", 1, np.inf], [False, True]):
+        agrees(np.linalg.norm, cube, order, axis, keepdims)
+    for entries in NUMBERS, NUMBERS[:0], 0 * NUMBERS, np.log(NUMBERS), np.log(NUMBERS[2:]):
+        for order in None, 1, 1.5:
+            agrees(np.linalg.norm, entries, order)
+    assert in_balls(np.linalg.norm, ())(np.log(NUMBERS)).simplified() != 0  # NaN is known to be NaN.
+    assert in_balls(np.linalg.norm, ())([3, -4]) == 5
+
+
+def test_norms_that_are_not_lengths_are_left_to_numpy():
+    for order in 0, -np.inf:
+        agrees(np.linalg.norm, TABLE, order, 1, True)
+    with pytest.raises(TypeError):
+        in_balls(np.linalg.norm, ())(TABLE, 2)
+
+
+def test_the_length_of_a_vector_near_zero_is_near_zero_in_any_norm():
+    tiny = np.array([around_zero()] * 4)
+    for order in 1, 2, np.inf:
+        assert -1e-30 < in_balls(np.linalg.norm, ())(tiny, order) < 1e-30
+
+
+def test_solves_in_batches_and_their_exact_results():
+    matrices = np.array([TABLE[:, :2], TABLE[:, 1:], TABLE[:, ::2]])
+    agrees(np.linalg.inv, matrices)
+    for right in TABLE[:, 0], TABLE, matrices:
+        agrees(np.linalg.solve, matrices, right)
+    inverse = in_balls(np.linalg.inv, ())([[1, 2], [3, 4]])
+    assert (inverse.tolist(), {*map(type, inverse.flat)}) == ([[-2, 1], [1.5, -0.5]], {Rational})
+
+
+def test_functions_of_arrays_have_the_librarys_defaults():
+    for function in special.softmax, special.log_softmax, special.logsumexp, np.std, np.linalg.norm:
+        agrees(function, TABLE)
+    agrees(np.std, TABLE, axis=1, ddof=1)
+    agrees(special.softmax, 1000 * TABLE, axis=1)
+    agrees(stats.entropy, abs(TABLE), base=2)
+    agrees(stats.entropy, abs(TABLE), abs(TABLE[:, :1] + TABLE[:1]))
+    for function in np.max, np.min, np.ptp:
+        agrees(function, np.exp(TABLE), 0)
+    for bounds in (1, None), (None, 3):
+        agrees(np.clip, np.exp(TABLE), *bounds)
+    agrees(np.logaddexp.reduce, TABLE[:0])
+    agrees(np.logaddexp.accumulate, TABLE)
+    agrees(np.logaddexp.reduce, TABLE, axis=None)
+
+
+def test_functions_at_the_ends_of_their_domains():
+    ends = np.array([Ball(math.inf), Ball(-math.inf), Ball(math.nan)])
+    for function in np.exp, np.exp2, np.expm1, np.log, np.log2, np.fabs, np.sinh, np.cosh, np.tanh, special.expit:
+        agrees(function, ends)
+    agrees(special.xlogy, NUMBERS[:, None], NUMBERS)
+    agrees(special.kl_div, NUMBERS[:, None], NUMBERS)
+    agrees(special.rel_entr, TWO, ends[2])
+    agrees(special.logit, NUMBERS)
+
+
+def test_whole_powers_have_whole_logarithms():
+    log2, log10, cbrt = (in_balls(function, ()) for function in (np.log2, np.log10, np.cbrt))
+    results = log2(2**9_000), log2(Rational(1, 4)), log10(1), log10(10**20), cbrt(-27), cbrt(0)
+    assert [(type(x), x) for x in results] == [(Rational, x) for x in (9_000, -2, 0, 20, -3, 0)]
+    assert 3 < log2(8 + Rational(1, 10**30)) < 4
+    assert float(log2(Rational(10**12).exp())) == pytest.approx(10**12 / math.log(2))
+
+
+def test_math_raises_only_for_finite_operands_and_numpy_never():
+    for function, given in (math.sqrt, [-1]), (math.log, [Ball(0)]), (math.log, [-2, 3]), (math.pow, [-2, "1/2"]):
+        with pytest.raises(ValueError, match=r"^math domain error$"):
+            in_balls(function, ())(*given)
+    assert math.isnan(floats(in_balls(math.sqrt, ())(Ball(math.nan))))
+    assert floats(in_balls(math.pow, ())(2, Ball(math.inf))) == math.inf
+    assert floats(in_balls(np.log, ())(0)) == -math.inf
+
+
+def test_a_division_by_zero_passes_through_functions_and_stays_out_of_maxima():
+    undefined = ByZero(is_nan=False)
+    assert in_balls(np.exp, ())(undefined) is in_balls(np.hypot, ())(1, undefined) is undefined
+    assert in_balls(np.nan_to_num, ())(ByZero(is_nan=True)) == 0
+    assert in_balls(np.maximum, [TWO.log(), np.array([undefined])]) is None
+    with pytest.raises(Undecided):
+        in_balls(np.isnan, ())(1 / around_zero())
+
+
+def test_a_test_of_numbers_gives_truth_values_of_their_shape():
+    assert type(in_balls(np.isnan, ())(TWO)) is np.bool_
+    assert in_balls(np.isfinite, ())(TABLE).dtype == bool
+
+
+def test_a_refusal_is_remembered_even_if_the_claim_catches_it():
+    for refused in lambda: in_balls(np.nan_to_num, ())(-math.inf), lambda: in_balls(np.sort, [[TWO, math.nan]]):
+        with exact_run() as run, pytest.raises(Inexact, match=r"^(nan_to_num .* a float|sort .* floats)$") as caught:
+            refused()
+        assert run.fault is caught.value
+
+
+def test_pythons_own_extremes_keep_their_rules():
+    largest, least, root = in_balls(max, ()), in_balls(min, ()), TWO.sqrt()
+    assert [largest(iter([1, root])), least(root, TWO), least([], default=7), largest("a", "b")] == [root, root, 7, "b"]
+    assert type(largest(1, TWO)) is Rational
+    assert largest(root, Ball(math.nan)) is root  # As with floats, a NaN that comes second is passed over.
+    assert largest([root, math.inf]) == math.inf
+    for twin in TWO, 2:
+        assert floats(largest(root * root, twin)) == 2
+
+
+def test_other_functions_of_the_same_name_run_as_they_stand():
+    def exp(x):
+        return x
+
+    ragged = [(2,), (1, 3)]
+    left = [(exp, [TWO]), (cmath.log, [TWO]), (reduce, []), (np.add.reduce, [NUMBERS]), (np.sort, [NUMBERS])]
+    left += [(ragged.sort, []), (NUMBERS.max, []), (np.exp(NUMBERS).argmax, []), (linalg.expm, [TABLE]), (exact, [])]
+    assert [in_balls(function, given) for function, given in left] == [None] * len(left)
+    assert of_numbers(np, "norm") is None
+
+
+def test_the_excess_of_one_side_over_another():
+    root, size = TWO.sqrt(), (math.sqrt(2) - 1) / (math.sqrt(2) + 1 + 1e-3)
+    assert [float(ball_excess(*x)[0]) for x in [("≤", 1, root), ("=", 1, root), ("<", -1, -root)]] == pytest.approx(
+        [-size, size, size]
+    )
+    assert ball_excess("≤", root, root) == (0, True)
+    over, is_decided = ball_excess("≤", root * root, 2)
+    assert (-1e-100 < over < 0, is_decided) == (True, False)
+    with ball_arithmetic(4096):  # A gap that is too small for floats still counts.
+        assert 0 < ball_excess("≤", TWO.sqrt() + Rational(1, 10**400), TWO.sqrt())[0] < 1e-100
+
+
+def test_a_ratio_of_balls_is_a_fraction_just_below_it():
+    for lhs, rhs in (TWO.log(), 3), (-TWO.log(), 3), (100, TWO.log()):
+        ratio = least_ratio(lhs, rhs)
+        assert type(ratio) is Rational
+        assert 0 < lhs / rhs - ratio < abs(ratio) / 10**11
+    assert [least_ratio(*x) for x in [(-3, 2), (math.inf, 1), (around_zero(), 0)]] == [-1.5, math.inf, None]
+
+
+def test_sides_are_shown_with_two_digits_more_than_they_share():
+    with ball_arithmetic(1024):
+        root = TWO.sqrt()
+        near, opposite = root + Fraction(1, 10**200), -root - Fraction(1, 10**20)
+    assert [digits_apart(root, x, 1) for x in (near, -root, root, math.nan)] == [203, 2, 2, 2]
+    assert digits_apart(-root, opposite, 1) == 23
