@@ -303,7 +303,7 @@ NEEDS_SOURCE = f"""{IMPORTS}
 LIMIT = 1.0
 @claim(states=2)
 def c(mdp):
-    return at_most(solve(mdp).objective, LIMIT - 1e-20)
+    return at_most(mdp.rewards.sum(), LIMIT - 1e-20)
 """
 
 
@@ -315,7 +315,7 @@ def test_a_notebooks_source_travels_to_workers(monkeypatch):
 
 
 def test_a_worker_reads_constants_from_the_modules_beside_the_claim(declare):
-    false = declare("at_most(solve(mdp).objective, below(h) + RATE + helpers.RATE + ONE)", options="states=2")
+    false = declare("at_most(mdp.rewards.sum(), below(h) + RATE + helpers.RATE + ONE)", options="states=2")
     one, two = (search(false, jobs=jobs) for jobs in (1, 2))
     assert (one.verdict, one.cases, one.witness.lhs) == ("refuted", two.cases, two.witness.lhs)
 

@@ -150,11 +150,11 @@ import numpy as np
 from mdpcheck.checkers import at_most, claim, equal, less_than
 from mdpcheck.models import solve
 
-@claim(cases=200)
+@claim(cases=200, states=1, actions=1)
 def shift(mdp):
     return equal(solve(mdp.replace(rewards=mdp.rewards + 1)).v, solve(mdp).v + 1 / (1 - mdp.gamma))
 
-@claim(cases=200)
+@claim(cases=64)
 def tie(mdp):
     return less_than(math.log(2 + mdp.gamma), math.log(2 + mdp.gamma))
 

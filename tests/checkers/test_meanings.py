@@ -23,7 +23,7 @@ ONE_CHOICE = task("1/2", s0={"a": (0, "s1")}, s1={"a": (1, "end"), "b": (-1, "en
 
 def judged(name, count=12):
     claim = MEANINGS[name].claim
-    return [judge(claim, *case) for case in islice(random_cases(claim, np.random.default_rng(0)), count)]
+    return (judge(claim, *case) for case in islice(random_cases(claim, np.random.default_rng(0)), count))
 
 
 def fails(name):
@@ -40,7 +40,7 @@ def test_each_statement_has_a_meaning():
 
 @pytest.mark.parametrize("name", THEOREMS)
 def test_a_theorem_holds_exactly_and_not_trivially(name):
-    cases = judged(name)
+    cases = list(judged(name))
     assert not any(case.breaks or case.inexact for case in cases)
     assert sum(case.lhs != 0 for case in cases) >= 4
 

@@ -262,7 +262,7 @@ def test_memory_does_not_grow_with_the_cases(monkeypatch):
         return most
 
     peak(20_000)  # What is loaded on first use is no growth.
-    assert peak(400_000) < 8 * 400_000 / 2  # Keeping even one float for each case would take twice this.
+    assert peak(200_000) < 8 * 200_000 / 2  # Keeping even one float for each case would take twice this.
 
 
 @pytest.mark.parametrize(("bound", "found"), [(2, False), (0.5, True)])

@@ -136,8 +136,8 @@ def run(code, **environment):
     return done.stdout.strip()
 
 
-@pytest.mark.parametrize("seed", ["1", "2"])
-def test_obligations_depend_on_neither_the_hash_seed_nor_the_order(seed):
+def test_obligations_depend_on_neither_the_hash_seed_nor_the_order():
+    seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"  # Not this process's.
     code = (
         "from hashlib import sha256; from mdpcheck.proofs import THEOREMS as T;"
         "[t.prove() for t in reversed(T.values())];"
