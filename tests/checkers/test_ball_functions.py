@@ -322,6 +322,7 @@ def test_functions_at_the_ends_of_their_domains():
         agrees(function, ends)
     agrees(special.xlogy, NUMBERS[:, None], NUMBERS)
     agrees(special.kl_div, NUMBERS[:, None], NUMBERS)
+    agrees(special.rel_entr, ends[1:, None], ends)
     agrees(special.rel_entr, TWO, ends[2])
     agrees(special.logit, NUMBERS)
 

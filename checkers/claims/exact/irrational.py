@@ -60,7 +60,7 @@ def _x_log_y(x: Ball, y: Ball) -> Ball:
 
 
 def _relative_entropy(x: Ball, y: Ball) -> Ball:
-    if _is_nan(x + y):
+    if _is_nan(x) or _is_nan(y):
         return Ball(math.nan)
     return x * (x / y).log() if x > 0 and y > 0 else Ball(0 if x == 0 and y >= 0 else math.inf)
 
