@@ -14,6 +14,8 @@ from .spaces import Box, Simplex, Space
 Bound: TypeAlias = float | str | Fraction  # Text is read exactly, as in "1/3".
 Range: TypeAlias = Bound | tuple[Bound, Bound]
 
+LARGEST_INTEGER = 2**53  # A search holds integers in floats, which skip some beyond this.
+
 
 def bounds(name: str, given: Range) -> tuple[Rational, Rational]:
     """One number, or (low, high), as a closed range."""
@@ -61,6 +63,8 @@ class Distribution(Input):
     """Probabilities over the last of `axes`: by default over the states, and with "sas" a transition model."""
 
     def __init__(self, axes: str = "s", *, positive: bool = False) -> None:
+        if axes == "":
+            raise InputError("a distribution needs an axis. For one probability, use Number(0, 1)")
         self.space = Simplex(_checked_axes(axes), positive=positive)
 
 
@@ -71,6 +75,8 @@ class Table(Input):
         least, most = bounds("the range of an input", (low, high))
         if integer and max(least.denominator, most.denominator) > 1:
             raise InputError(f"an integer input needs whole bounds; got {least} and {most}")
+        if integer and max(-least, most) > LARGEST_INTEGER:
+            raise InputError(f"an integer input must lie within ±{LARGEST_INTEGER:,}; got {least} and {most}")
         self.space = Box(_checked_axes(axes), least, most, integer)
 
     def build(self, x: Array, mdp: MDP) -> Array:

@@ -324,6 +324,19 @@ def test_a_malformed_claim_is_refused(function, options, message):
         search(claim(function, **options), cases=100)
 
 
+@pytest.mark.parametrize(
+    ("kind", "given", "message"),
+    [
+        (Distribution, [""], "needs an axis"),
+        (Integer, [0, 10**20], "must lie within"),
+        (Integer, [-(10**20), 0], "within"),
+    ],
+)
+def test_an_input_that_cannot_be_drawn_is_refused(kind, given, message):
+    with pytest.raises(InputError, match=message):
+        kind(*given)
+
+
 def test_comparisons_cannot_be_joined_by_and():
     with pytest.raises(UserCodeError) as caught:
         search(claim(lambda mdp: at_most(1, 0) and at_most(0, 1)))
