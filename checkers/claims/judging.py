@@ -143,7 +143,8 @@ def _entries(comparison: Comparison, batched: bool, as_exact: bool) -> Iterator[
     if as_exact:
         lhs, rhs = simplified(exact_side(lhs)), simplified(exact_side(rhs))
         if Ball in map(type, (*lhs.flat, *rhs.flat)):
-            yield from _ball_entries(comparison, lhs := lhs.astype(object), rhs := rhs.astype(object))
+            lhs, rhs = lhs.astype(object), rhs.astype(object)  # Copies, for `_ball_entries` to write in.
+            yield from _ball_entries(comparison, lhs, rhs)
     finite = _is_finite(lhs) & _is_finite(rhs)
     if finite.any():
         left, right = (exact(side[finite]) if as_exact else approximate(side[finite]) for side in (lhs, rhs))

@@ -16,8 +16,8 @@ from typing import Any, Generic, TypeVar
 
 from ...models import InputError
 
-Round = TypeVar("Round")  # One piece of work, such as a round of a search,
-Tally = TypeVar("Tally")  # and what comes of it.
+Plan = TypeVar("Plan")  # Of one round of work: a search's `Round`, or the index of an entry to verify.
+Result = TypeVar("Result")  # What comes of it.
 
 CONNECT_SECONDS = 10  # For a scheduler to answer. Dask's own 30 is long to wait on a mistyped address.
 WORKER_SECONDS = 30  # How long a cluster may have no worker. Dask restarts a dead one in a few seconds.
@@ -35,18 +35,18 @@ class WorkersLost(Exception):
     """No worker is left that can run the next round. The message says why."""
 
 
-class Pool(ABC, Generic[Round, Tally]):
-    """Runs `task` on each round that is started. Its outcome, a tally or an error, then appears in `finished`."""
+class Pool(ABC, Generic[Plan, Result]):
+    """Runs `task` on each round that is started. Its outcome, a result or an error, then appears in `finished`."""
 
     size: int
 
-    def __init__(self, task: Callable[[Round], Tally]) -> None:
+    def __init__(self, task: Callable[[Plan], Result]) -> None:
         self.task = task
-        self.running: dict[Round, Any] = {}  # The future of each round, oldest first. Dask has a class of its own.
-        self.finished: dict[Round, Tally | BaseException] = {}
+        self.running: dict[Plan, Any] = {}  # The future of each round, oldest first. Dask has a class of its own.
+        self.finished: dict[Plan, Result | BaseException] = {}
 
     @abstractmethod
-    def start(self, plan: Round) -> None: ...
+    def start(self, plan: Plan) -> None: ...
 
     @abstractmethod
     def collect(self) -> None:
@@ -56,10 +56,10 @@ class Pool(ABC, Generic[Round, Tally]):
     def close(self) -> None: ...
 
 
-class LocalPool(Pool[Round, Tally]):
+class LocalPool(Pool[Plan, Result]):
     """When one worker dies, loky fails every running round with `BrokenExecutor`, and takes no more."""
 
-    def __init__(self, task: Callable[[Round], Tally], size: int) -> None:
+    def __init__(self, task: Callable[[Plan], Result], size: int) -> None:
         from loky import ProcessPoolExecutor
 
         super().__init__(task)
@@ -67,7 +67,7 @@ class LocalPool(Pool[Round, Tally]):
         self._new_executor = partial(ProcessPoolExecutor, size, timeout=IDLE_SECONDS, initializer=_prepare_worker)
         self._executor = self._new_executor()
 
-    def start(self, plan: Round) -> None:
+    def start(self, plan: Plan) -> None:
         try:
             with _ctrl_c_blocked():
                 self.running[plan] = self._executor.submit(self.task, plan)
@@ -89,7 +89,7 @@ class LocalPool(Pool[Round, Tally]):
                 self.finished[plan] = future.exception() or future.result()
                 del self.running[plan]
 
-    def _restart(self, oldest: Round, *others: Round) -> None:
+    def _restart(self, oldest: Plan, *others: Plan) -> None:
         """Run the oldest round alone on new workers, so that it is not blamed for a death that another caused."""
         for _ in range(ATTEMPTS):
             self.close()
@@ -107,7 +107,7 @@ class LocalPool(Pool[Round, Tally]):
         self._executor.shutdown(kill_workers=True)
 
 
-def _is_broken(future: Future[Tally]) -> bool:
+def _is_broken(future: Future[Result]) -> bool:
     return future.done() and isinstance(future.exception(), BrokenExecutor)
 
 
@@ -146,10 +146,10 @@ def _ctrl_c_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-class DaskPool(Pool[Round, Tally]):
+class DaskPool(Pool[Plan, Result]):
     """Dask itself runs a lost worker's rounds again, but it would wait for ever for a worker to run them on."""
 
-    def __init__(self, task: Callable[[Round], Tally], address: str) -> None:
+    def __init__(self, task: Callable[[Plan], Result], address: str) -> None:
         super().__init__(task)
         try:
             from distributed import Client
@@ -188,7 +188,7 @@ class DaskPool(Pool[Round, Tally]):
                 return threads
             time.sleep(POLL_SECONDS / 10)
 
-    def start(self, plan: Round) -> None:
+    def start(self, plan: Plan) -> None:
         with self._connected():
             self.running[plan] = self._client.submit(self.task, plan, pure=False)
 

@@ -64,8 +64,8 @@ class RatioSearch:
         in_batches, fitness = claim.batched or bool(self.batching.graphs), partial(_float_ratios, floor=self.floor)
         short = Round((), DEPTH * round_cases(claim, BATCHED_ROUND, in_batches), depth=DEPTH, batching=self.batching)
         long = Round((), POPULATIONS * POPULATION_CASES, batching=self.batching, evolves=True)
-        best = None
-        for number, plan in enumerate([*[short] * CLIMBS, long] if in_batches else [short]):
+        best, plans = None, [short] * CLIMBS + [long] if in_batches else [short]
+        for number, plan in enumerate(plans):
             rng, own = np.random.default_rng((self.seed, states, number)), [] if number else starts
             size = size_of(own[0]) if own else (states, claim.domain.draw_size(rng)[1])
             batches = climb(claim, plan, rng, size, fitness, *own)

@@ -68,14 +68,7 @@ def without_floats(x: Any, message: FloatMessage = COMPUTED, typed: ExactValueOf
         items = list(x.items())
         return x if (exact := without_floats(items, message, typed)) is items else dict(exact)
     elif isinstance(x, Softmax):
-        # A θ of whole numbers is stored in floats. If the logits are equal, that is all that it says.
-        parts = [x.theta, x.features, x.prior]
-        given = [
-            *(None if part is None or (_is_whole(part) and x.is_rational) else part for part in parts[:2]),
-            x.prior,
-        ]
-        if (exact := without_floats(given, message, typed)) is not given:
-            return Softmax(*(old if new is None else new for new, old in zip(exact, parts)))
+        return _exact_softmax(x, message, typed)
     elif isinstance(x, Regulariser | TimeVarying):
         return x if (exact := without_floats(vars(x), message, typed)) is vars(x) else type(x)(**exact)
     elif x.arithmetic.rounds if isinstance(x, MDP) else isinstance(x, complex | np.inexact | Decimal) or _is_foreign(x):
@@ -83,8 +76,18 @@ def without_floats(x: Any, message: FloatMessage = COMPUTED, typed: ExactValueOf
     return x
 
 
-def _is_whole(x: Array) -> bool:
-    return x.dtype.kind == "f" and not (x % 1).any()
+def _exact_softmax(x: Softmax, message: FloatMessage, typed: ExactValueOf) -> Softmax:
+    """Whole numbers in θ or the features are stored in floats. They may stay so if the logits are equal, since the
+    policy is then its prior."""
+    parts = [x.theta, x.features, x.prior]
+    checked = [None if _is_whole(part) and x.is_rational else part for part in (x.theta, x.features)] + [x.prior]
+    if (exact := without_floats(checked, message, typed)) is checked:
+        return x
+    return Softmax(*(old if new is None else new for new, old in zip(exact, parts)))
+
+
+def _is_whole(x: Array | None) -> bool:
+    return x is not None and x.dtype.kind == "f" and not (x % 1).any()
 
 
 def _is_foreign(x: object) -> bool:
