@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import sympy
 
-from mdpcheck.proofs import IllFormed, NotProved, ProofError, Statement, Theorem, Undecided
+from mdpcheck.proofs import IllFormed, NotProved, ProofError, Statement, Theorem, Undecided, solving
 from mdpcheck.proofs import smt as translation
 from mdpcheck.proofs.kernel import (
     assume,
@@ -136,6 +136,16 @@ def test_smt_proves_only_what_follows():
     assert smt(le(0, x * y), assume(A), assume(B)).conclusion == le(0, x * y)
     with pytest.raises(NotProved, match="does not follow"):
         smt(le(0, x * y), assume(A))
+
+
+def test_goals_that_differ_only_in_their_names_are_solved_once(monkeypatch):
+    asked, answer = [], solving.answer
+    monkeypatch.setattr(solving, "answer", lambda *given, **named: asked.append(given) or answer(*given, **named))
+    for name in x, y:
+        smt(le(0, name**2 + 1729))
+    with pytest.raises(NotProved):
+        smt(le(0, x * y + 1729))
+    assert len(asked) == 2
 
 
 def test_a_solver_that_gives_up_is_undecided(monkeypatch):
