@@ -9,15 +9,16 @@ import numpy as np
 
 from ...models import InputError
 from ...models.agents import Coach, GradientAgent
+from ...models.agents.base import check_count
 from ...models.arithmetic import RATIONALS
 from ...models.files import parse_number
 from ...models.solvers.bellman import checked_horizon
 from ...models.validation import discount
 from . import options
 from .coverage import cover
+from .diagnosing.faults import in_order
 from .diagnosing.faults.batches import EpisodeCentring, OwnSampleBaseline, RandomEpisodeCount
 from .examining import Examiner
-from .judging import in_order
 from .measuring.adapters import with_gradients
 from .measuring.agents import AgentRule
 from .measuring.means import CRITIC_PROBES, Instrument
@@ -25,7 +26,8 @@ from .measuring.rules import Subject
 from .options import Words
 from .probing.generators import ProbeGenerator
 from .probing.layouts import Rule
-from .probing.probes import load_for_audit, users_probe
+from .probing.scenarios import Cut
+from .probing.users_mdp import load_for_audit, users_probe
 from .results import Audit, ScenarioResult
 from .wording import failure_message
 
@@ -82,6 +84,7 @@ def audit(
     names, allowed = options.checked_scenarios(scenario), options.checked_allowances(allow)
     if not isinstance(tolerance, Real) or not 0 < tolerance < 1:
         raise InputError(f"the tolerance must lie between 0 and 1; got {tolerance}")
+    check_count("the seed", seed, 0, 2**128)
     if mdp is None and not (policy is None and behaviour is None and reference is None):
         raise InputError("a policy needs its MDP: give --mdp too")
     gamma = None if gamma is None else discount(parse_number(gamma, "gamma"), RATIONALS)
@@ -93,7 +96,7 @@ def audit(
 
     subject = Subject(function)
     generator = ProbeGenerator(np.random.default_rng(seed), False, gamma, horizon, options.checked_bound(max_reward))
-    coverage = cover(subject, names, episodes, expected, goal, generator, own and own[0])
+    coverage = cover(subject, names, episodes, expected, goal, generator, own and own.probe)
     instrument = Instrument(subject, float(tolerance), critic_probes=None if expected.estimator else CRITIC_PROBES)
     examiner = Examiner(instrument, goal, generator, seed, coverage.uses, frozenset(allowed), expected, own, not names)
     jobs = [examiner.job(each) for each in coverage.scenarios]
@@ -104,7 +107,8 @@ def audit(
         findings.append(job())
 
     # A rule that divides by its number of episodes is meant for whole ones, unless the user says otherwise.
-    unfit = [each for each in findings if not names and each.causes == (RandomEpisodeCount.cause,) and findings[1:]]
+    may_leave_out = not names and len(findings) > 1
+    unfit = [f for f in findings if may_leave_out and (f.scenario, f.causes) == (Cut.name, (RandomEpisodeCount.cause,))]
     is_coach = isinstance(function, AgentRule) and isinstance(function.agent, Coach)
     return Audit(
         name,
@@ -122,7 +126,7 @@ def audit(
 
 
 def _reconciled(findings: Sequence[ScenarioResult], is_default: bool) -> tuple[ScenarioResult, ...]:
-    """What the scenarios with several episodes show puts the others in their light."""
+    """Each scenario, corrected by what batches showed: which mean is subtracted, and whether a bias fades."""
     of_batches = {c for f in findings if f.example.probe.collector.spans_episodes for c in (*f.causes, *f.accepted)}
     trends = [each for each in findings if each.by_size][-1 if is_default else 0 :]  # The last is the most telling.
     fading = {c for each in trends for c in each.causes} if trends and all(each.fades for each in trends) else set()

@@ -14,8 +14,9 @@ from rich.cells import cell_len
 
 from ...models import MDP, Array
 from ...models.arithmetic import Scalar
+from ...models.arithmetic.conversions import decimal
 from ..digits import digits_for, shortened
-from ..output import decimal, number, printable
+from ..output import number, printable
 from .layout import Box, Layout, arrange
 
 MOST_STATES, MOST_ARROWS = 16, 64  # An MDP within both is drawn whole.
@@ -57,14 +58,14 @@ class Diagram(NamedTuple):
     states: int  # How many are drawn with their actions.
 
 
-def diagram(mdp: MDP, columns: Mapping[str, Array], marked: Array | None = None) -> Diagram | None:
-    """`columns` [S, A] label the actions, and `marked` ones stand out. None if one state has too many arrows."""
-    order = _drawn_states(mdp)
+def diagram(mdp: MDP, columns: Mapping[str, Array | MDP], marked: Array | None = None) -> Diagram | None:
+    """None if one state has too many arrows. Arrays [S, A] in `columns` label the actions. `marked` ones stand out."""
+    order, labels = _drawn_states(mdp), {name: x for name, x in columns.items() if not isinstance(x, MDP)}
     if not order:
         return None
     drawings = []
     for depths in dict.fromkeys(_depths(mdp, order, choose) for choose in (max, min)):
-        graph = _graph(mdp, dict(zip(order, depths)), columns, marked)
+        graph = _graph(mdp, dict(zip(order, depths)), labels, marked)
         drawings.append(Diagram(graph, arrange([node.box for node in graph.nodes], graph.links), len(order)))
     return min(drawings, key=lambda drawing: drawing.layout.crossings)
 

@@ -27,6 +27,7 @@ class Fault:
 
     cause: ClassVar[str]
     sentence: ClassVar[str]
+    slot: ClassVar[str] = ""  # The part of the estimator that it changes. A search tries one fault at a time in each.
     feels_baselines: ClassVar[bool] = False  # Whether a baseline moves the mean of an estimator with this fault.
     is_general: ClassVar[bool] = False  # Whether it looks the same in every scenario.
 
@@ -137,10 +138,10 @@ class Estimator:
         A baseline has no effect on an exact mean until the update is centred or divided by a length. Which one a rule
         uses is unknown, so the usual ones are kept apart. A rule matches if it is a weighted sum of the columns.
         """
-        g, is_sampled = self.returns(line, d, lam), line.rollouts.design.basis is not None
+        g = self.returns(line, d, lam)
         if line.goal.is_target:
             terms = {"return": w * g}
-        elif self.feels_baselines or is_sampled:
+        elif self.feels_baselines or line.rollouts.is_sampled:
             terms = self._with_baselines(line, g, w, d)
         else:
             terms = {"return": w * (g - line.steps.values)}
