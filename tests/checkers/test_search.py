@@ -2,6 +2,7 @@ import math
 import sys
 import tracemalloc
 from fractions import Fraction as F
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -261,7 +262,7 @@ def test_memory_does_not_grow_with_the_cases(monkeypatch):
         return most
 
     peak(20_000)  # What is loaded on first use is no growth.
-    assert peak(400_000) < 8 * 400_000 / 2  # Keeping even one float for each case would take twice this.
+    assert peak(200_000) < 8 * 200_000 / 2  # Keeping even one float for each case would take twice this.
 
 
 @pytest.mark.parametrize(("bound", "found"), [(2, False), (0.5, True)])
@@ -305,6 +306,9 @@ def test_a_fault_in_the_claim_carries_its_own_traceback():
         (lambda mdp: at_most(np.zeros(2), np.zeros(3)), {}, "compares shapes"),
         (lambda mdp: at_most(mdp.rewards.max(), 1), {"batched": True}, "batch of .* as its first axis"),
         (lambda: True, {}, "needs a first parameter"),
+        (partial(nothing_beats_the_optimum), {"name": "c"}, "takes a function, written with def or lambda"),
+        ("a name", {}, "takes a function.*; got 'a name'"),
+        (lambda mdp, other: True, {"inputs": [Rewards()]}, "inputs must be a dict"),
         (lambda mdp: True, {"state": 3}, "Did you mean 'states'"),
         (lambda mdp: True, {"states": (3, 2)}, r"one number or \(low, high\)"),
         (lambda mdp: True, {"states": 10**6}, "from 1 to 200"),
@@ -318,6 +322,19 @@ def test_a_fault_in_the_claim_carries_its_own_traceback():
 def test_a_malformed_claim_is_refused(function, options, message):
     with pytest.raises(InputError, match=message):
         search(claim(function, **options), cases=100)
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "message"),
+    [
+        (Distribution, [""], "needs an axis"),
+        (Integer, [0, 10**20], "must lie within"),
+        (Integer, [-(10**20), 0], "within"),
+    ],
+)
+def test_an_input_that_cannot_be_drawn_is_refused(kind, given, message):
+    with pytest.raises(InputError, match=message):
+        kind(*given)
 
 
 def test_comparisons_cannot_be_joined_by_and():
