@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, overload
 
 from ...models import InputError
@@ -12,6 +14,7 @@ from ..verdicts import Verdict
 from .domain import GAMMA, REWARDS, STARTS, Domain
 from .exact.sources import UserFunction, texts_of
 from .inputs import Input, Policy, Range, bounds
+from .places import Place
 
 if TYPE_CHECKING:
     from ...proofs import LazyTheorem
@@ -47,7 +50,26 @@ class Claim(UserFunction):
 
     @property
     def description(self) -> str:
-        return inspect.getdoc(self.function) or ""
+        return inspect.getdoc(self.written) or ""
+
+    @property
+    def written(self) -> Any:
+        """The plain function as it stands in a file. `function` may be a method, a partial or a wrapper around it."""
+        return _written(self.function)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.written.__code__.co_filename, self.written.__code__.co_firstlineno)
+
+
+def _written(function: Any) -> FunctionType:
+    if isinstance(function := inspect.unwrap(function), partial):
+        return _written(function.func)
+    called = type(function).__call__ if callable(function) else None
+    for x in function, getattr(function, "__func__", None), called:
+        if isinstance(x, FunctionType):
+            return x
+    raise InputError(f"@claim takes a function that is written in Python; got {function!r:.60}")
 
 
 @overload
@@ -90,8 +112,7 @@ def _declare(
     expect: str = "tested",
     name: str | None = None,
 ) -> Claim:
-    if not (inspect.isfunction(function) or inspect.ismethod(function)):
-        raise InputError(f"@claim takes a function, written with def or lambda; got {function!r:.60}")
+    written = _written(function)
     if expect not in EXPECTABLE:
         raise unknown("expected verdict", expect, EXPECTABLE)
     discounts = bounds("gamma", (0, 0.999) if gamma is None else gamma)
@@ -111,8 +132,8 @@ def _declare(
         frozenset(part for part, given in ((GAMMA, gamma), (REWARDS, rewards)) if given is not None),
     )
     _ = domain.kinds  # Refuses an unknown family now, not in the middle of a search.
-    texts_of(function.__code__.co_filename)  # Now, in case the file is edited later.
-    return Claim(name or function.__name__, function, domain, batched, cases, Verdict(expect))
+    texts_of(written.__code__.co_filename)  # Now, in case the file is edited later.
+    return Claim(name or written.__name__, function, domain, batched, cases, Verdict(expect))
 
 
 def _sizes(name: str, given: Range, most: int) -> tuple[int, int]:
@@ -128,12 +149,12 @@ def _inputs(function: Callable[..., Any], declared: Mapping[str, Input]) -> dict
         raise InputError(f'inputs must be a dict such as {{"other": Rewards()}}; got {declared!r:.60}')
     parameters = list(inspect.signature(function).parameters.values())
     if not parameters:
-        raise InputError(f"the claim {function.__name__} needs a first parameter, for the MDP")
+        raise InputError(f"the claim {_written(function).__name__} needs a first parameter, for the MDP")
     plain = [p for p in parameters[1:] if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
     takes_any = parameters[-1].kind is inspect.Parameter.VAR_KEYWORD
     for name, kind in declared.items():
         if not takes_any and name not in [p.name for p in plain]:
-            raise unknown(f"parameter of {function.__name__}", name, [p.name for p in plain])
+            raise unknown(f"parameter of {_written(function).__name__}", name, [p.name for p in plain])
         if not isinstance(kind, Input):
             raise InputError(f"the input {name!r} must be a kind such as Rewards() or Number(0, 1); got {kind!r}")
     return {p.name: Policy() for p in plain if p.default is p.empty} | dict(declared)

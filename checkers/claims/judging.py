@@ -336,7 +336,7 @@ def _suspect(claim: Claim, mdp: MDP, inputs: Mapping[str, Any], cause: BaseExcep
     # A truth value has no margin, and where rationals divide by zero, floats may divide by a rounding error.
     if clear and (entry.at.is_truth_value or isinstance(cause, ZeroDivisionError)):
         clear = fails_nearby(claim, mdp, inputs)
-    inexact = with_line(claim.function.__code__.co_filename, cause)
+    inexact = with_line(claim.place.file, cause)
     return _witness(claim, mdp, inputs, entry, clear, inexact=inexact, advice=advice_on(cause), work=work)
 
 

@@ -86,7 +86,7 @@ def target_of(claim: Claim, folder: Path) -> str:
     """How a file in `folder` refers to the claim."""
     if claim.has_id:
         return claim.name
-    function = (claim.theorem and claim.theorem.source) or claim.function
+    function = (claim.theorem and claim.theorem.source) or claim.written
     names = [name for name, value in function.__globals__.items() if value is (claim.theorem or claim)]
     file = Path(function.__code__.co_filename).absolute()
     with suppress(ValueError):  # On Windows no relative path leads to another drive.

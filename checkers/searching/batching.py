@@ -10,7 +10,6 @@ from ...models import UserCodeError
 from ...models.compiled import compiling_after
 from ..claims import Claim
 from ..claims.domain import GAMMA, CaseArrays, join, take
-from ..claims.places import Place
 from ..claims.spaces import Box
 from ..tracing import Graph, Untraceable, trace
 from .screening import GRAPH_FAULTS, Sides, screen
@@ -50,8 +49,7 @@ def batching_of(claim: Claim) -> Batching:
         except (UserCodeError, *GRAPH_FAULTS):  # The rounds report a real fault, so that they do in the same order.
             fault = "on some cases a value is undefined or an error is raised, which would stop their whole batch"
         if fault:
-            code = claim.function.__code__
-            return Batching(obstacle=f"{Place(code.co_filename, code.co_firstlineno)}: {fault}")
+            return Batching(obstacle=f"{claim.place}: {fault}")
     return batching
 
 

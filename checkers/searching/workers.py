@@ -66,7 +66,7 @@ def _pickled(claim: Claim) -> bytes:
     """The claim with its code, and that of the modules in its folder."""
     import cloudpickle
 
-    folder = Path(claim.function.__code__.co_filename).resolve().parent
+    folder = Path(claim.place.file).resolve().parent
     beside = [
         module
         for name, module in list(sys.modules.items())

@@ -47,9 +47,8 @@ class ClaimStatement:
 def statement_of(claim: Claim) -> ClaimStatement:
     """The claim for every number of states and actions, or `Untraceable`."""
     graph, domain = trace(claim), claim.domain
-    heading = Place(claim.function.__code__.co_filename, claim.function.__code__.co_firstlineno)
     if domain.unavailable:
-        raise Untraceable(heading, "in a statement every state offers every action, and it has unavailable=True")
+        raise Untraceable(claim.place, "in a statement every state offers every action, and it has unavailable=True")
     branches = [event.place for path in graph.paths for event in path if event.role == "branch"]
     if branches and domain.gamma[1] == 1:  # Off its own path, a Bellman equation might then rule cases out.
         raise Untraceable(branches[0], "a statement cannot express a branch where γ may be 1")
@@ -57,7 +56,7 @@ def statement_of(claim: Claim) -> ClaimStatement:
     try:
         written = _conclusions(graph, definitions)
     except RecursionError:
-        raise Untraceable(heading, "a statement cannot express so long a chain of operations") from None
+        raise Untraceable(claim.place, "a statement cannot express so long a chain of operations") from None
     written.sort(key=lambda pair: pair[0].role != "step")
     symbols, parts = definitions.symbols, tuple(formula for _, formula in written)
     numbers = {name: reals(symbols.inputs[name])[0] for name, kind in domain.inputs.items() if not kind.space.axes}

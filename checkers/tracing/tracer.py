@@ -33,12 +33,11 @@ def trace(claim: Claim, *, exact: bool = True, size: tuple[Size, Size] = ("n", "
     kind is for a search: it may have computed floats and logarithms, and must be checked against the claim. With
     numbers for `size`, the graph is for that many states and actions alone, and the claim may loop over them.
     """
-    code = getattr(claim.function, "__code__", trace.__code__)
-    tape = Tape(code, size, exact, SOLVERS)
+    tape = Tape(claim.written.__code__, size, exact, SOLVERS)
     paths: list[tuple[Event, ...]] = []
     names: dict[Node, str] = {}
     waiting: list[tuple[bool, ...]] = [()]
-    with recording(tape), without_state(claim.function, Place(code.co_filename, code.co_firstlineno)):
+    with recording(tape), without_state(claim.function, claim.place):
         while waiting:
             _run(claim, choices := waiting.pop())
             paths.append(tuple(tape.events))
@@ -75,8 +74,8 @@ def _run(claim: Claim, choices: tuple[bool, ...]) -> None:
 
 
 def _function(claim: Claim, run: ExactRun | None) -> Callable[..., Any]:
-    if not is_users(claim.function):  # The package's own claims run as they stand, as they do in an exact run.
-        return claim.function
+    if claim.function is claim.written and not is_users(claim.function):
+        return claim.function  # The package's own claims run as they stand, as they do in an exact run.
     return (ExactCalls(run) if run else FloatCalls()).callee(claim.function)
 
 

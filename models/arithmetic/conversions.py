@@ -1,6 +1,5 @@
 """Between floats and rationals."""
 
-import numbers
 from collections.abc import Callable
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -58,7 +57,7 @@ def simplest(x: Any) -> Array:
 
 def decimal(x: Any, digits: int = 10) -> str:
     """Any number as a float would print to that many significant digits, also a fraction too large or small for one."""
-    if isinstance(x, numbers.Rational) and x and not 1e-300 < abs(x) < 1e300:
+    if type(x) in (Rational, Fraction, int) and x and not 1e-300 < abs(x) < 1e300:
         rounding = Context(prec=digits)
         return f"{rounding.divide(Decimal(x.numerator), Decimal(x.denominator)).normalize(rounding):g}"
     return f"{float(x) + 0.0:.{digits}g}"

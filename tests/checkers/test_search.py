@@ -306,7 +306,7 @@ def test_a_fault_in_the_claim_carries_its_own_traceback():
         (lambda mdp: at_most(np.zeros(2), np.zeros(3)), {}, "compares shapes"),
         (lambda mdp: at_most(mdp.rewards.max(), 1), {"batched": True}, "batch of .* as its first axis"),
         (lambda: True, {}, "needs a first parameter"),
-        (partial(nothing_beats_the_optimum), {"name": "c"}, "takes a function, written with def or lambda"),
+        (partial(len), {"name": "c"}, "takes a function that is written in Python; got <built-in function len>"),
         ("a name", {}, "takes a function.*; got 'a name'"),
         (lambda mdp, other: True, {"inputs": [Rewards()]}, "inputs must be a dict"),
         (lambda mdp: True, {"state": 3}, "Did you mean 'states'"),

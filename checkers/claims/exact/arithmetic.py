@@ -24,6 +24,7 @@ _NEED_FLOATS = {"isclose", "allclose", "matrix_rank", "nan_to_num"}
 _AVERAGES = {"mean", "average", "median", "var", "divide", "linear_solve"}  # Given whole numbers, they turn to floats.
 # So do these, for any of their arguments.
 _OF_NUMBERS = Softmax, Softmax.at, measures.total_variation, measures.kl_divergence, measures.entropy, measures.span
+_LOGICAL = np.logical_and, np.logical_or  # On objects they give an operand, as `and` does, and not a truth value.
 _ADVICE = {"isclose": Advice.CLOSE, "allclose": Advice.CLOSE}
 # Special methods that are harmless: the exact run copies the first two, and the rest decide nothing.
 _HARMLESS = {"__init__", "__call__", "__repr__", "__str__", "__format__", "__annotate_func__"}
@@ -152,6 +153,9 @@ def call_library(function: Callable[..., Any], /, *arguments: Any, **named: Any)
         return rational(np.asarray(arguments[0]).item())
     if function in _OF_NUMBERS:
         arguments, named = tuple(map(_as_numbers, arguments)), {key: _as_numbers(x) for key, x in named.items()}
+    if function in _LOGICAL or (isinstance(owner, np.ufunc) and owner in _LOGICAL):
+        operands = 1 if name in ("reduce", "accumulate") else 2
+        arguments = *(np.asarray(x).astype(bool) for x in arguments[:operands]), *arguments[operands:]
     wants_floats = False
     if enclosing.get() and (enclosed := in_balls(function, (*arguments, *named.values()))):
         function = enclosed
