@@ -89,6 +89,19 @@ def stored(x, dtype=float):
     array = np.zeros(1, dtype)
     array[0] = x
     return array[0]
+def counted(mask):
+    one_by_one, at_once, filled = np.zeros((3, len(mask)))
+    for k, x in enumerate(mask):
+        one_by_one[k] = x
+    at_once[:] = list(mask)
+    filled.fill(mask.any())
+    return one_by_one.sum() + at_once.sum() + filled.sum()
+def overwritten(array):
+    array[0] = 0.5
+    return array[0]
+def either(a, b):
+    a += b
+    return a
 def halved(h):
     x = 1
     x /= 2**h
@@ -187,13 +200,18 @@ TYPED = {
     "np.mean([0, 0, 1])": "1/3",
 }
 TYPED_WITH_SOURCE = {
+    "2 * ~(mdp.gamma < 0) + ~(mdp.gamma > 0) + ~((mdp.gamma > 0) * (mdp.gamma < 1)) + ~-2": "3",
+    "(~np.logical_not(np.eye(3))).sum() + np.logical_xor(np.eye(3), 2).sum()": "9",
+    "counted(np.arange(3) > 0) + np.sum([np.True_, np.True_, mdp.gamma])": "19/2",
+    "overwritten(np.array([np.maximum(mdp.gamma, 1)])) + overwritten(np.array([np.sign(mdp.gamma)]))": "1",
+    "[5, 6, 7][np.ndim(mdp.rewards)] + len(range(np.size(mdp.start)))": "10",
     "ONE": "1",
     "TYPED_WARM.entropy + TYPED_WARM.kl": "3/2",
     "HORIZON": "10/9",
     "ROOTS[1] + BITS": "7/2",
     "CONFIG.eps": "1/10",
     "Config(0.3).eps + Step(0.2).size": "1/2",
-    "Heir(60).fits + Abstract(60).fits + OwnInit(60).fits": "3",
+    "sum([Heir(60).fits, Abstract(60).fits, OwnInit(60).fits])": "3",
     "mdp.n_actions / mdp.n_states": "2/3",
     "(mdp.available / mdp.available.sum())[0, 0]": f"1/{figure2('1/2').available.sum()}",
     "np.arange(3).mean() + np.arange(2).astype(float)[1]": "2",
@@ -260,6 +278,8 @@ def test_an_irrational_constant_is_enclosed(declare, name, meaning):
         ("sum(0.9**t for t in range(h)) <= (1 - 0.9**h) / (1 - 0.9)", ""),
         ("less_than(math.cos(1e-7) * (1 + mdp.gamma), 1 + mdp.gamma)", ""),
         ("math.tanh(h) < 1", ""),
+        ("equal((mdp.gamma + 0.1) * ~(mdp.start[0] > 1) - 0.1, mdp.gamma)", ""),
+        ("equal((mdp.gamma + 0.1) * ((mdp.start[0] < 2) + (mdp.start[0] < 3)) - 0.1, mdp.gamma)", ""),
         ("bool(-np.sum(np.log(np.ones(h) / h) / h) <= np.log(h))", ""),
     ],
 )
@@ -278,6 +298,8 @@ def test_a_true_claim_ends_tested(declare, returned, options):
         ("at_most(np.linalg.pinv(mdp.gamma * np.eye(2)), 0)", "pinv needs floats", "linear_solve"),
         ("at_most(evaluate(mdp, SUMMED).v, 0)", "SUMMED holds the float", "inside the claim"),
         ("at_most(1 / (0 * mdp.gamma), 0)", "a division by zero", "divisor"),
+        ("at_most((mdp.gamma > 0) + (mdp.gamma < 1), 0)", "True + True", "a | b"),
+        ("at_most(either(mdp.gamma > 0, mdp.gamma < 1), 0)", "True + True", "a | b"),
         ("at_most(Checked(h).h, 0)", "Checked.__post_init__ may compute in floats", "ordinary method"),
     ],
 )

@@ -16,6 +16,7 @@ from .constants import WHOLE_ARRAYS, ExactValueOf
 from .irrational import in_balls
 from .obstacles import Advice, FloatFound, FloatMessage
 from .sources import is_users_method
+from .truths import countable
 
 # They hold no rounded number.
 FLOAT_FREE = frozenset({Rational, Ball, int, bool, str, type(None), np.bool_, np.int64, range, slice})
@@ -24,7 +25,9 @@ _NEED_FLOATS = {"isclose", "allclose", "matrix_rank", "nan_to_num"}
 _AVERAGES = {"mean", "average", "median", "var", "divide", "linear_solve"}  # Given whole numbers, they turn to floats.
 # So do these, for any of their arguments.
 _OF_NUMBERS = Softmax, Softmax.at, measures.total_variation, measures.kl_divergence, measures.entropy, measures.span
-_LOGICAL = np.logical_and, np.logical_or  # On objects they give an operand, as `and` does, and not a truth value.
+# On objects these give objects, such as an operand, as `and` does, and not NumPy's truth values.
+_LOGICAL = np.logical_and, np.logical_or, np.logical_xor, np.logical_not
+_COUNTS = {"ndim", "size", "count", "count_nonzero", "__len__"}  # Of floats too, they give Python's whole numbers.
 _ADVICE = {"isclose": Advice.CLOSE, "allclose": Advice.CLOSE}
 # Special methods that are harmless: the exact run copies the first two, and the rest decide nothing.
 _HARMLESS = {"__init__", "__call__", "__repr__", "__str__", "__format__", "__annotate_func__"}
@@ -142,6 +145,12 @@ def _rational_result(x: Any) -> Any:
     return np.asarray(rational(x), object) if type(x) is np.ndarray else rational(x)
 
 
+def _holds_exact(x: Any) -> bool:
+    if isinstance(x, list | tuple):
+        return any(map(_holds_exact, x))
+    return x.dtype == object if isinstance(x, np.ndarray) else type(x) in (Rational, Ball)
+
+
 def _is_float_type(x: object) -> bool:
     return x is float or x is np.float64
 
@@ -154,12 +163,13 @@ def call_library(function: Callable[..., Any], /, *arguments: Any, **named: Any)
     if function in _OF_NUMBERS:
         arguments, named = tuple(map(_as_numbers, arguments)), {key: _as_numbers(x) for key, x in named.items()}
     if function in _LOGICAL or (isinstance(owner, np.ufunc) and owner in _LOGICAL):
-        operands = 1 if name in ("reduce", "accumulate") else 2
+        operands = 1 if name in ("reduce", "accumulate", "logical_not") else 2
         arguments = *(np.asarray(x).astype(bool) for x in arguments[:operands]), *arguments[operands:]
-    wants_floats = False
+    wants_floats = in_numpy = False
     if enclosing.get() and (enclosed := in_balls(function, (*arguments, *named.values()))):
         function = enclosed
-    elif isinstance(owner, np.ndarray | np.generic) or function is linear_solve or _is_numpys(function):
+    elif isinstance(owner, np.ndarray | np.generic | np.ufunc) or function is linear_solve or _is_numpys(function):
+        in_numpy, arguments = True, countable(arguments)
         if name in _NEED_FLOATS:
             refuse(None, _message(name, "needs"))
         if name in _AVERAGES and isinstance(owner, np.ndarray):
@@ -178,6 +188,8 @@ def call_library(function: Callable[..., Any], /, *arguments: Any, **named: Any)
         raise
     if name in WHOLE_ARRAYS and _is_numpys(function) and getattr(result, "dtype", None) == np.float64:
         return _rational_result(result.astype(int))
+    if type(result) is int and in_numpy and name not in _COUNTS and _holds_exact((owner, *arguments)):
+        return Rational(result)  # As the 0 of np.maximum(x, 0) is a float, and an array of those can hold any number.
     if type(result) in FLOAT_FREE:
         return result
     if wants_floats or (type(result) is np.ndarray and result.dtype == object and int in map(type, result.flat)):

@@ -15,7 +15,7 @@ import numpy as np
 
 from ....models import Rational
 from ....models.arithmetic.rational import ExactRun, enclosing, noted
-from . import arithmetic
+from . import arithmetic, truths
 from .arithmetic import COMPUTED, FLOAT_FREE, call_library, without_floats
 from .constants import Candidates, Constants, ExactValueOf, constants_of, defaults_of, of_module, traced, without_source
 from .irrational import constant
@@ -128,6 +128,10 @@ class Hooks:
     divide = staticmethod(arithmetic.divide)
     power = staticmethod(arithmetic.power)
     rational = staticmethod(arithmetic.rational)
+    add = staticmethod(truths.add)
+    multiply = staticmethod(truths.multiply)
+    invert = staticmethod(truths.invert)
+    target = staticmethod(truths.target)
 
     def __init__(self, copies: ExactCopies, constants: Constants, function: FunctionNode) -> None:
         self.copies, self.constants, self.callee = copies, constants, copies.callee

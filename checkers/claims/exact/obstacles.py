@@ -20,6 +20,7 @@ class Advice(StrEnum):
     UNDEFINED = "Floats give a number there only because they round. Rule such cases out with assume."
     BUDGET = "A loop that waits for a value to stop changing may end only in floats: give it a number of steps."
     TIE = "No precision can show that two irrational numbers are equal. Leave a margin, or avoid that comparison."
+    TRUTHS = "Write int(a) + int(b) to count them, or a | b for either."
     OTHER = "In that run the claim's numbers are Rational or Ball, and its arrays have the dtype object."
 
 

@@ -3,6 +3,8 @@
     0.1       →  exact.literal("0.1")          f(x)  →  exact.callee(f)(x)
     a / b     →  exact.divide(a, b)            x     →  exact.local(x), or exact.outer(x, "x") if it is not a local
     a ** b    →  exact.power(a, b)             a.b   →  exact.attribute(a, "b")
+    a + b     →  exact.add(a, b)               ~a    →  exact.invert(a)
+    a * b     →  exact.multiply(a, b)          a[i] = x  →  exact.target(a)[i] = x
 
 `copies.Hooks` has these methods. Lines keep their numbers, so a traceback shows the user's own text.
 """
@@ -18,6 +20,7 @@ from typing import Any
 from .sources import FunctionNode, Source, codes_in, definition, is_users
 
 HOOKS = "__exact__"  # The free variable through which the rewritten code reaches them.
+_OPERATORS = {ast.Div: "divide", ast.Pow: "power", ast.Add: "add", ast.Mult: "multiply"}
 
 
 def hook(name: str, place: ast.AST, *arguments: Any) -> ast.expr:
@@ -60,14 +63,28 @@ class _Rewriter(CallRewriter):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        if isinstance(node.op, ast.Div | ast.Pow):
-            return hook("divide" if isinstance(node.op, ast.Div) else "power", node, node.left, node.right)
+        name = _OPERATORS.get(type(node.op))
+        return hook(name, node, node.left, node.right) if name else node
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        return hook("invert", node, node.operand) if isinstance(node.op, ast.Invert) else node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Store):
+            node.value = hook("target", node, node.value)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         self.generic_visit(node)
         if isinstance(node.op, ast.Div | ast.Pow):
             node.value = hook("rational", node, node.value)
+        elif isinstance(node.op, ast.Add | ast.Mult) and isinstance(node.target, ast.Name):
+            old = ast.Name(node.target.id, ast.Load())
+            return ast.copy_location(
+                ast.Assign([node.target], hook(_OPERATORS[type(node.op)], node, old, node.value, True)), node
+            )
         return node
 
     def visit_MatchValue(self, node: ast.AST) -> ast.AST:
