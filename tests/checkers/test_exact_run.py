@@ -55,6 +55,9 @@ def recursive(n): return 1 if n == 0 else recursive(n - 1) / 3
 @functools.cache
 def cached(h): return 1 - 0.5**h < 1
 cached(60)
+@np.errstate(divide="ignore")
+@np.errstate(invalid="ignore")
+def quietly(h): return 0.3 * (1 - 0.5**h < 1)
 bound, vectorised = functools.partial(is_below, 60), np.vectorize(is_below)
 @dataclass
 class Config:
@@ -200,6 +203,7 @@ TYPED = {
     "np.mean([0, 0, 1])": "1/3",
 }
 TYPED_WITH_SOURCE = {
+    "quietly(h) + sum(map(quietly, [h]))": "3/5",
     "2 * ~(mdp.gamma < 0) + ~(mdp.gamma > 0) + ~((mdp.gamma > 0) * (mdp.gamma < 1)) + ~-2": "3",
     "(~np.logical_not(np.eye(3))).sum() + np.logical_xor(np.eye(3), 2).sum()": "9",
     "counted(np.arange(3) > 0) + np.sum([np.True_, np.True_, mdp.gamma])": "19/2",

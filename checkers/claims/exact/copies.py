@@ -6,8 +6,10 @@ A function with no source keeps its code, and its copy has other constants and g
 
 import builtins
 from collections.abc import Callable
+from contextlib import suppress
 from dis import get_instructions
 from functools import cache, lru_cache, partial
+from inspect import unwrap
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -33,6 +35,17 @@ _exact_codes: set[CodeType] = set()  # Of the copies, and of the functions that 
 @cache
 def _variable(name: str) -> FloatMessage:
     return FloatMessage(f"{name} holds {{}}, which may have been rounded", Advice.CONSTANT)
+
+
+def _wraps_users(x: object) -> bool:
+    """Whether a library's decorator, such as `np.errstate`, made it from a function of the user's."""
+    return isinstance(x, FunctionType) and hasattr(x, "__wrapped__") and is_users(unwrap(x))
+
+
+def _holds(cell: CellType, x: object) -> bool:
+    with suppress(ValueError):  # It is empty.
+        return cell.cell_contents is x
+    return False
 
 
 class ExactCopies:
@@ -63,6 +76,12 @@ class ExactCopies:
             return cache(self.of(x.__wrapped__))
         if isinstance(x, np.vectorize):
             return np.vectorize(self.callee(x.pyfunc), excluded=x.excluded, signature=x.signature)
+        if _wraps_users(x):  # The same wrapper, around the exact copy.
+            inner = self.callee(x.__wrapped__)
+            cells = tuple(CellType(inner) if _holds(cell, x.__wrapped__) else cell for cell in x.__closure__ or ())
+            wrapper = FunctionType(x.__code__, x.__globals__, x.__name__, x.__defaults__, cells)
+            wrapper.__kwdefaults__ = x.__kwdefaults__
+            return wrapper
         return without_floats(x, message, typed)
 
     def callee(self, function: Any) -> Callable[..., Any]:
@@ -76,7 +95,7 @@ class ExactCopies:
             return partial(self._instance, function)
         if is_users(getattr(function, "__func__", function)):
             return self.of(function)
-        if isinstance(function, partial | _Cached | np.vectorize):
+        if isinstance(function, partial | _Cached | np.vectorize) or _wraps_users(function):
             function = self.of(function)
         return function if function is super else self.library(function)
 
