@@ -50,6 +50,8 @@ class Claim(UserFunction):
 
     @property
     def description(self) -> str:
+        if self.written.__name__ == "__call__":  # `getdoc` would take Python's own words on that method.
+            return inspect.cleandoc(self.written.__doc__ or "")
         return inspect.getdoc(self.written) or ""
 
     @property
@@ -70,6 +72,12 @@ def _written(function: Any) -> FunctionType:
         if isinstance(x, FunctionType):
             return x
     raise InputError(f"@claim takes a function that is written in Python; got {function!r:.60}")
+
+
+def _name(function: Any) -> str:
+    """An object that is called has the name of its class."""
+    written = _written(function)
+    return written.__qualname__.split(".")[-2] if written.__qualname__.endswith(".__call__") else written.__name__
 
 
 @overload
@@ -133,7 +141,7 @@ def _declare(
     )
     _ = domain.kinds  # Refuses an unknown family now, not in the middle of a search.
     texts_of(written.__code__.co_filename)  # Now, in case the file is edited later.
-    return Claim(name or written.__name__, function, domain, batched, cases, Verdict(expect))
+    return Claim(name or _name(function), function, domain, batched, cases, Verdict(expect))
 
 
 def _sizes(name: str, given: Range, most: int) -> tuple[int, int]:
@@ -149,12 +157,12 @@ def _inputs(function: Callable[..., Any], declared: Mapping[str, Input]) -> dict
         raise InputError(f'inputs must be a dict such as {{"other": Rewards()}}; got {declared!r:.60}')
     parameters = list(inspect.signature(function).parameters.values())
     if not parameters:
-        raise InputError(f"the claim {_written(function).__name__} needs a first parameter, for the MDP")
+        raise InputError(f"the claim {_name(function)} needs a first parameter, for the MDP")
     plain = [p for p in parameters[1:] if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
     takes_any = parameters[-1].kind is inspect.Parameter.VAR_KEYWORD
     for name, kind in declared.items():
         if not takes_any and name not in [p.name for p in plain]:
-            raise unknown(f"parameter of {_written(function).__name__}", name, [p.name for p in plain])
+            raise unknown(f"parameter of {_name(function)}", name, [p.name for p in plain])
         if not isinstance(kind, Input):
             raise InputError(f"the input {name!r} must be a kind such as Rewards() or Number(0, 1); got {kind!r}")
     return {p.name: Policy() for p in plain if p.default is p.empty} | dict(declared)

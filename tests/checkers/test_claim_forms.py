@@ -37,6 +37,14 @@ def test_a_true_claim_is_proved_and_a_false_one_refuted(form):
     assert true.place.file == __file__
 
 
+def test_an_object_has_the_name_of_its_class():
+    class Bound:
+        def __call__(self, mdp):
+            return bounded(mdp)
+
+    assert (claim(Bound()).name, claim(Bound()).description) == ("Bound", "")
+
+
 def test_a_partial_has_the_name_and_the_description_of_its_function():
     none = claim(partial(bounded, size=0), cases=200)
     assert (none.name, none.description, search(none).verdict) == ("bounded", bounded.__doc__, "refuted")
