@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from mdpcheck.checkers import at_most, claim, search, verify
+from mdpcheck.checkers.claims.judging import judge_in_floats
 from mdpcheck.checkers.tracing import Untraceable
 from mdpcheck.checkers.tracing.statements import statement_of
-from mdpcheck.models import solve
+from mdpcheck.models import figure2, solve
 
 
 def bounded(mdp, size=1):
@@ -43,6 +44,34 @@ def test_an_object_has_the_name_of_its_class():
             return bounded(mdp)
 
     assert (claim(Bound()).name, claim(Bound()).description) == ("Bound", "")
+
+
+def endless(mdp, sign=1):
+    while sign:
+        sign = -sign
+
+
+class Loops:
+    __sign = 1
+
+    def method(self, mdp):
+        return endless(mdp)
+
+    __call__ = method
+
+    def private(self, mdp):
+        while not self.__sign:
+            pass
+        return bounded(mdp)
+
+
+@pytest.mark.parametrize("function", [partial(endless, sign=2), Loops().method, Loops()])
+def test_an_endless_loop_is_stopped_in_each_form(function):
+    assert judge_in_floats(claim(function), figure2("1/2").to_float(), {}) is None
+
+
+def test_a_method_with_a_loop_keeps_its_private_names():
+    assert judge_in_floats(claim(Loops().private), figure2("1/2").to_float(), {})
 
 
 def test_a_partial_has_the_name_and_the_description_of_its_function():

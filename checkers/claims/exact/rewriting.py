@@ -11,10 +11,11 @@
 
 import ast
 import math
+import re
 from collections.abc import Callable
 from copy import deepcopy
-from functools import lru_cache
-from types import CellType, CodeType, FunctionType
+from functools import lru_cache, partial
+from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 from .sources import FunctionNode, Source, codes_in, definition, is_users
@@ -115,12 +116,24 @@ def recompiled(code: CodeType, source: Source, node: FunctionNode, rewriter: ast
 
 @lru_cache(maxsize=512)
 def _hooked_code(code: CodeType, rewriter: Callable[[], CallRewriter]) -> CodeType:
-    found = definition(code)
+    # Outside its class, a method's self.__name would not be spelt _Class__name.
+    is_mangled = any(re.match(r"_[^_]\w*__\w", name) for inner in codes_in(code) for name in inner.co_names)
+    found = None if is_mangled else definition(code)
     return recompiled(code, *found, rewriter()) if found else code
+
+
+def as_method(function: Any) -> Any:
+    """For an object of the user's that can be called, its `__call__`."""
+    method = getattr(type(function), "__call__", None)  # noqa: B004
+    return MethodType(method, function) if is_users(method) else function
 
 
 def with_hooks(function: Callable[..., Any], rewriter: Callable[[], CallRewriter], hooks: object) -> Callable[..., Any]:
     """A user's function, rewritten if it has source text. It shares the original's globals and enclosed variables."""
+    if isinstance(function, partial):
+        return partial(with_hooks(function.func, rewriter, hooks), *function.args, **function.keywords)
+    if isinstance(method := as_method(function), MethodType):
+        return MethodType(with_hooks(method.__func__, rewriter, hooks), method.__self__)
     if not is_users(function):
         return function
     code = _hooked_code(function.__code__, rewriter)
