@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 from mdpcheck.checkers.auditing.measuring.grading import (
+    GRADES,
+    PASSES,
+    Grade,
     Match,
     MeanUpdate,
     Severity,
@@ -196,3 +199,48 @@ def test_a_pass_must_rest_on_most_of_the_probes():
         refuse_unclear(means[:2], grade_of(means[:2], TOLERANCE))
     refuse_unclear(means := [blurred, mean([4, 3])], found := grade_of(means, TOLERANCE))
     assert found.name == "biased"
+
+
+def test_the_grades_are_listed_from_best_to_worst_and_two_of_them_pass():
+    grades = tuple(grade_of([mean(update)], TOLERANCE).name for update in ([3, 4], [6, 8], [4, 3], [-3, -4]))
+    assert (grades, grades[:2]) == (GRADES, PASSES)
+
+
+def test_a_target_is_neither_averaged_nor_a_multiple_and_keeps_its_doubts():
+    grade = grade_of([mean([3, 4], kind="value"), mean([3, 5], kind="value", noise=2)], TOLERANCE)
+    assert vars(grade) == vars(Grade("exact", 0, False, {}, False, (1,)))
+    assert grade.divisor(mean([3, 4], episodes=3).probe) == 1
+
+
+def test_an_update_at_right_angles_within_the_tolerance_is_not_downhill():
+    across, back = np.array([4, -3]), np.array([-0.6, -0.8])
+    severities = [mean(across + lean * back, noise=0).severity(0.01) for lean in (0.04, 0.06)]
+    assert severities == [Severity.DIRECTION, Severity.DOWNHILL]
+    assert mean(across + 0.06 * back, noise=0, reference_error=0.02).severity(0.01) == Severity.DIRECTION
+
+
+def test_the_error_of_a_biased_target_is_its_widest_gap():
+    means = [mean(update, kind="value") for update in ([3, 4.5], [-4, 3], [3, 5])]
+    assert grade_of(means, TOLERANCE).error == pytest.approx(2**0.5)
+
+
+@pytest.mark.parametrize(
+    ("refuse", "message"),
+    [
+        (
+            lambda: refuse_empty_checks([mean([0, 0], [3e-9, 4e-9], size=0)]),
+            "the update is always zero in scenario 'episode', so there is nothing to check. The gradient is so small "
+            "that the rule's floats may have lost it.",
+        ),
+        (
+            lambda: refuse_unclear(means := [mean([3, 5], noise=2, terms=123)], grade_of(means, TOLERANCE)),
+            "in scenario 'episode' rounding hides the answer, so nothing is checked. The gradient has length 5 and the "
+            "mean update is 1 away, but rounding in terms of size 1.2e+02 could cause that. Compute the rule in "
+            "float64, or take any large constant out of the rewards and the baseline.",
+        ),
+    ],
+)
+def test_where_rounding_hides_the_answer_the_refusal_says_why(refuse, message):
+    with pytest.raises(Unclear) as refusal:
+        refuse()
+    assert str(refusal.value) == message

@@ -1,15 +1,20 @@
 """The judgement of one case: floats may suspect, and only rationals refute."""
 
 import math
+import re
 
 import numpy as np
 import pytest
 
-from mdpcheck.checkers import assume, at_most, claim, equal, less_than
-from mdpcheck.checkers.claims.judging import input_at, judge, judge_in_floats
-from mdpcheck.models import InputError, Rational, Undefined, UserCodeError, exact, figure2, random_mdps
+from mdpcheck.checkers import Integer, Number, Table, assume, at_least, at_most, claim, equal, less_than, step
+from mdpcheck.checkers.claims import judging
+from mdpcheck.checkers.claims.domain import Case
+from mdpcheck.checkers.claims.exact.obstacles import Advice
+from mdpcheck.checkers.claims.judging import exact_entries, fails_nearby, input_at, judge, judge_in_floats
+from mdpcheck.models import MDP, InputError, Rational, Undefined, UserCodeError, exact, figure2, random_mdps
 
 EXACT = figure2("1/2")
+SMALL = MDP([[[1], [1]]], [[1, "-1/3"]], "1/2")
 TINY = Rational(1, 10**30)
 
 
@@ -61,11 +66,11 @@ def test_dividing_by_zero_is_suspected_unless_it_is_zero_that_is_divided():
     assert (witness.breaks, witness.lhs, witness.inexact.endswith("a division by zero")) == (True, np.inf, True)
 
 
-@pytest.mark.parametrize(("judging", "mdp"), [(judge, EXACT), (judge_in_floats, EXACT.to_float())])
-def test_the_witness_is_the_worst_finite_entry_of_all(judging, mdp):
+@pytest.mark.parametrize(("judged", "mdp"), [(judge, EXACT), (judge_in_floats, EXACT.to_float())])
+def test_the_witness_is_the_worst_finite_entry_of_all(judged, mdp):
     table = np.array([[np.inf, 2, np.nan], [-np.inf, 1, 5]])
     several = claim(lambda mdp, x: [at_most(2, 1), at_most(table, x, note=7), at_most(1, -np.inf)])
-    witness = judging(several, mdp, {"x": 1})
+    witness = judged(several, mdp, {"x": 1})
     assert sides(witness) == (5, "≤", 1, (1, 2))
     assert (witness.claim, witness.mdp, witness.inputs, witness.working) == (several, mdp, {"x": 1}, {"note": 7})
     assert isinstance(witness.lhs, Rational) == mdp.is_exact
@@ -211,3 +216,163 @@ def test_a_fault_shows_a_small_case_and_an_assertion_gets_a_hint():
     assert lines[0] == f"the claim c raised on {small}. To state what must hold, return a comparison"
     assert (lines[2], lines[-1]) == (f"  rewards = {small.rewards.tolist()}", "  x = [1.0]")
     assert message(lambda mdp, x: x[5], large) == [f"the claim c raised on {large}"]
+
+
+@pytest.mark.parametrize(
+    ("make", "holding", "failing"),
+    [
+        (lambda x: at_most(x, 2), (1, "≤", 2), (3, ">", 2)),
+        (lambda x: less_than(x, 2), (1, "<", 2), (3, "≥", 2)),
+        (lambda x: equal(x, 1), (1, "=", 1), (3, "≠", 1)),
+        (lambda x: at_least(2, x), (2, "≥", 1), (2, "<", 3)),
+    ],
+)
+def test_a_witness_says_how_its_sides_stand_in_the_claims_own_order(make, holding, failing):
+    for x, said in (1, holding), (3, failing):
+        witness = judge(claim(lambda mdp, x: make(x), inputs={"x": Integer(1, 3)}), EXACT, {"x": x})
+        assert witness.as_written(witness.lhs, witness.actual_relation, witness.rhs) == said
+        assert (witness.decimals(), witness.is_enclosed, witness.step) == ((witness.lhs, witness.rhs), False, None)
+
+
+def roots(mdp):
+    """√(1/2) = 0.70710678118654752…"""
+    return np.sqrt(np.array([mdp.gamma, 4 * mdp.gamma]))
+
+
+def test_balls_that_are_apart_refute_and_show_the_digit_in_which_they_differ():
+    witness = judge(claim(lambda mdp: at_most(roots(mdp), [0.70710678118654, 9])), EXACT, {})
+    assert (witness.breaks, witness.inexact, witness.is_enclosed, witness.index) == (True, "", True, (0,))
+    assert witness.decimals() == ("0.70710678118654752", Rational("0.70710678118654"))
+    assert judge(claim(lambda mdp: at_most(1, roots(mdp))), EXACT, {}).decimals(4) == (1, "0.7071")
+    assert judge(claim(lambda mdp: at_most(roots(mdp), 0)), EXACT, {}).decimals()[0] in ("0.7071067812", "1.414213562")
+
+
+@pytest.mark.parametrize(
+    ("function", "breaks", "index"),
+    [
+        (lambda mdp: at_most([*roots(mdp), 3], 2), True, (2,)),
+        (lambda mdp: at_most([0, *roots(mdp)], 1), True, (2,)),
+        (lambda mdp: at_most([0, *roots(mdp)], [Rational(1), 1, np.nan]), False, (1,)),
+        (lambda mdp: at_most([np.nan, Rational(1)], roots(mdp)), False, (1,)),
+    ],
+)
+def test_balls_rationals_and_nan_may_stand_in_one_array(function, breaks, index):
+    witness = judge(claim(function), EXACT, {})
+    assert (witness.breaks, witness.index, witness.inexact) == (breaks, index, "")
+
+
+def test_a_gap_that_few_bits_cannot_see_is_judged_with_more():
+    def function(mdp):
+        return [at_most(0, 1), at_most(2 * roots(mdp)[0] + Rational(1, 10**100), roots(mdp)[1])]
+
+    assert judge(claim(function), EXACT, {}).breaks
+
+
+@pytest.mark.parametrize(("relation", "advice"), [(less_than, Advice.TIE), (at_most, None), (equal, None)])
+def test_a_tie_between_irrational_numbers_breaks_nothing(relation, advice):
+    witness = judge(claim(lambda mdp: [at_most(0, 1), relation(2 * roots(mdp)[0], roots(mdp)[1])]), EXACT, {})
+    assert (witness.breaks, witness.is_enclosed, witness.advice) == (False, True, advice)
+    assert bool(re.fullmatch(r"its sides agree to [\d,]+ bits", witness.inexact)) == bool(advice)
+
+
+def test_a_branch_on_such_a_tie_is_not_even_suspected():
+    witness = judge(claim(lambda mdp: at_most(5 if 2 * roots(mdp)[0] > roots(mdp)[1] else 6, 0)), EXACT, {})
+    assert (witness.breaks, witness.advice) == (False, Advice.TIE)
+
+
+@pytest.mark.parametrize(("judged", "mdp"), [(judge, EXACT), (judge_in_floats, EXACT.to_float())])
+@pytest.mark.parametrize(("stated", "returned", "shown"), [(9, 2, 2), (9, 0, 9), (1, 0, 0), (0, 2, 2)])
+def test_a_step_is_the_witness_only_if_it_alone_fails(judged, mdp, stated, returned, shown):
+    def function(mdp):
+        step(at_most(stated, 1))
+        return at_most(returned, 1)
+
+    witness = judged(claim(function), mdp, {})
+    assert (witness.lhs, witness.breaks, witness.step is not None) == (shown, shown > 1, shown == 9)
+
+
+def test_a_failure_by_rounding_does_not_hide_a_failing_step_but_an_exact_one_does():
+    def function(mdp):
+        step(at_most(9, 1))
+        return at_most(1 + mdp.gamma / 10**12, 1)
+
+    assert judge_in_floats(claim(function), EXACT.to_float(), {}).step
+    assert not judge(claim(function), EXACT, {}).step
+
+
+def test_of_two_ties_the_one_that_breaks_a_strict_inequality_is_shown():
+    for order in 1, -1:
+        witness = judge(returning([at_most(1, 1), less_than(2, 2)][::order]), EXACT, {})
+        assert (witness.breaks, witness.lhs) == (True, 2)
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_every_exact_entry_is_listed(batched):
+    def function(mdp):
+        step(equal(mdp.gamma, 1))
+        return at_most(mdp.rewards, 2 * mdp.start[..., 0])
+
+    stated, returned = exact_entries(claim(function, batched=batched), Case(SMALL, {}))
+    assert (stated.entries, stated.comparison.step.file) == ([(Rational(1, 2), "=", 1)], __file__)
+    assert returned.entries == [(1, "≤", 2), (Rational(-1, 3), "≤", 2)]
+
+
+def caught(mdp):
+    try:
+        return at_most(math.erf(mdp.gamma), 1)
+    except TypeError:
+        return True
+
+
+def endless(mdp):
+    while True:
+        mdp.gamma + 1
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "listed"),
+    [
+        (lambda mdp: assume(False), {}, []),
+        (lambda mdp: True, {"gamma": 0.25}, None),
+        (lambda mdp: at_most(math.erf(mdp.gamma), 1), {}, None),
+        (lambda mdp: at_most([0, np.nan], 1), {}, None),
+        (lambda mdp: at_most(mdp.rewards / 0, 1), {}, None),
+        (lambda mdp: at_most(np.ones(2), np.ones(3)), {}, None),
+        (caught, {}, None),
+    ],
+)
+def test_a_case_that_is_skipped_has_no_entries_and_one_that_cannot_be_run_has_no_list(function, options, listed):
+    assert exact_entries(claim(function, **options), Case(SMALL, {})) == listed
+
+
+def test_a_run_is_stopped_at_its_budget_which_grows_with_the_mdp(monkeypatch):
+    def sweeps(mdp):
+        v = mdp.start
+        for _ in range(20):
+            v = 0 * (mdp.transitions @ v)[:, 0]
+        return at_most(v + 1, 0)
+
+    mdp, spent = random_mdps(None, 12, 2, exact=True), judge(claim(sweeps), SMALL, {})
+    stopped = judge(claim(sweeps), SMALL, {}, budget=spent.work // 2)
+    assert (spent.is_over_budget, stopped.is_over_budget, stopped.breaks) == (False, True, True)
+    assert spent.work // 2 <= stopped.work < spent.work
+    monkeypatch.setattr(judging, "BASE_WORK", 1)
+    assert not judge(claim(sweeps), mdp, {}).inexact
+    assert exact_entries(claim(endless), Case(SMALL, {})) is None
+
+
+@pytest.mark.parametrize(
+    ("part", "stays"),
+    [
+        (lambda mdp, x, v, n: mdp.gamma == 0.5, False),
+        (lambda mdp, x, v, n: mdp.rewards[0, 0] == 1, False),
+        (lambda mdp, x, v, n: x == 1, False),
+        (lambda mdp, x, v, n: v[0, 0] == v[0, 1], False),
+        (lambda mdp, x, v, n: n == 3, True),
+        (lambda mdp, x, v, n: 1 - 1e-14 < min(2 * mdp.gamma, x, *v[0]) <= max(2 * mdp.gamma, x, *v[0]) <= 1, True),
+    ],
+)
+def test_nearby_cases_differ_in_the_last_digits_of_every_real_number(part, stays):
+    inputs = {"x": Number(0, 1), "v": Table("sa", 0, 1), "n": Integer(1, 3)}
+    failing = claim(lambda mdp, x, v, n: not part(mdp, x, v, n), inputs=inputs)
+    assert fails_nearby(failing, SMALL, {"x": Rational(1), "v": exact([[1, 1]]), "n": 3}) == stays

@@ -47,7 +47,7 @@ AREAS = {
     ),
     "comparison": Area(
         "checkers/claims/comparisons.py checkers/claims/judging.py checkers/auditing/measuring/grading.py",
-        "audit_grading comparisons judging search",
+        "audit_grading comparisons enclosures hidden_failures judging search",
     ),
     "tracer": Area(
         "checkers/tracing/*.py", "batching hypotheses objectives_in_claims proof_reasons proving statements traced_*"
