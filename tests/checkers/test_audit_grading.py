@@ -233,6 +233,10 @@ def test_the_error_of_a_biased_target_is_its_widest_gap():
             "that the rule's floats may have lost it.",
         ),
         (
+            lambda: refuse_unclear([mean([0, 0], [1e-310, 0])], Grade("exact", 0, False, {}, True, (0,))),
+            "in scenario 'episode' the gradient is too small for floats, so nothing is checked. Scale the rewards up.",
+        ),
+        (
             lambda: refuse_unclear(means := [mean([3, 5], noise=2, terms=123)], grade_of(means, TOLERANCE)),
             "in scenario 'episode' rounding hides the answer, so nothing is checked. The gradient has length 5 and the "
             "mean update is 1 away, but rounding in terms of size 1.2e+02 could cause that. Compute the rule in "
@@ -244,3 +248,36 @@ def test_where_rounding_hides_the_answer_the_refusal_says_why(refuse, message):
     with pytest.raises(Unclear) as refusal:
         refuse()
     assert str(refusal.value) == message
+
+
+def test_with_no_word_on_rounding_only_an_update_of_zero_vanishes():
+    updates = [MeanUpdate(mean([0, 0]).probe, np.array(x), 1, np.array([3.0, 4])) for x in ([0.0, 0], [6e-99, 8e-99])]
+    assert [(each.vanishes, each.length) for each in updates] == [(True, 5), (False, pytest.approx(1e-98))]
+
+
+def test_a_reference_no_longer_than_its_own_rounding_is_lost_and_contradicts_nothing():
+    lost, seen = (mean([40, -30], reference_error=error) for error in (5, 4.9))
+    assert (lost.is_lost, lost.match(1, TOLERANCE)) == (True, Match.UNCLEAR)
+    assert (seen.is_lost, seen.match(1, TOLERANCE)) == (False, Match.DIFFERS)
+
+
+def test_an_update_that_opposes_its_reference_but_not_the_gradient_is_biased_and_not_downhill():
+    assert grade_of([mean([-3, -4], gradient=(-3, -4), is_gradient=False)], TOLERANCE).name == "biased"
+
+
+def test_a_wide_gap_that_may_be_rounding_does_not_hide_a_narrower_one_that_is_not():
+    grade = grade_of([mean([3, 9], kind="value", noise=9), mean([3, 4.5], kind="value")], TOLERANCE)
+    assert (grade.name, grade.unclear) == ("biased", ())
+
+
+def test_a_multiple_that_was_sampled_is_held_to_the_others_only_within_its_interval():
+    def grade(other):
+        return grade_of([mean([6, 8], size=1, interval=0.1), mean(other * np.array([3, 4]), size=1e9)], TOLERANCE).name
+
+    assert (grade(2.01), grade(2.03)) == ("rescaled", "biased")
+
+
+def test_updates_that_are_only_rounding_check_nothing_where_there_is_no_gradient_either():
+    with pytest.raises(InputError, match="So is the gradient"):
+        refuse_empty_checks([mean([0, 0], [0, 0], size=1e-9)])
+    refuse_empty_checks([mean([0, 0], size=1e-9)])

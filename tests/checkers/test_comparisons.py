@@ -132,6 +132,7 @@ def test_a_masked_entry_becomes_one_that_holds_and_a_case_with_no_other_becomes_
     assert_equal(aligned(make(HIDDEN, 9), False), ([[5, 0], [0, 0]], [[9, filler], [filler] * 2]))
     assert_equal(aligned(make([3, 4], HIDDEN), True), ([[3, 0], [np.nan] * 2], [[5, filler], [filler] * 2]))
     assert_equal(aligned(make(HIDDEN, np.ma.array([1, 2], mask=[0, 0])), True)[1], [[1, filler], [filler] * 2])
+    assert_equal(aligned(make(HIDDEN.data, HIDDEN[0]), True)[0], [[5, 6], [np.nan] * 2])
     assert np.isnan(aligned(make(HIDDEN[1], 9), False)[0]).all()
 
 

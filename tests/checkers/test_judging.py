@@ -376,3 +376,28 @@ def test_nearby_cases_differ_in_the_last_digits_of_every_real_number(part, stays
     inputs = {"x": Number(0, 1), "v": Table("sa", 0, 1), "n": Integer(1, 3)}
     failing = claim(lambda mdp, x, v, n: not part(mdp, x, v, n), inputs=inputs)
     assert fails_nearby(failing, SMALL, {"x": Rational(1), "v": exact([[1, 1]]), "n": 3}) == stays
+
+
+def test_a_witness_names_its_sides_and_the_line_that_stopped_the_exact_run():
+    def function(mdp):
+        level = math.erf(mdp.gamma)
+        return at_least(level, 1)
+
+    witness = judge(claim(function), SMALL, {})
+    assert (witness.written[:3], witness.is_truth_value) == (("1", "level", True), False)
+    assert witness.as_written("small", "≈", "large") == ("large", "≈", "small")
+    assert f"line {function.__code__.co_firstlineno + 1}" in witness.inexact
+    assert judge(returning(False), SMALL, {}).is_truth_value
+
+
+def test_a_tie_stays_a_tie_where_more_bits_would_be_over_the_budget():
+    tied = claim(lambda mdp: at_most(2 * roots(mdp)[0], roots(mdp)[1]))
+    most = judge(tied, EXACT, {}).work
+    for budget in most // 2, most - 1:
+        witness = judge(tied, EXACT, {}, budget)
+        assert (witness.is_enclosed, witness.is_over_budget, witness.breaks) == (True, False, False)
+
+
+def test_a_fault_shows_the_claims_other_inputs_too():
+    with pytest.raises(UserCodeError, match=r"start = \[1.0\]\n  n = 3$"):
+        judge_in_floats(claim(lambda mdp, n: mdp.missing, inputs={"n": Integer(1, 3)}), SMALL.to_float(), {"n": 3})
