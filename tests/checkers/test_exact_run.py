@@ -192,6 +192,7 @@ TYPED = {
     "np.eye(2)[0, 0]": "1",
     "(np.ones(3) / 3)[0]": "1/3",
     "1 / mdp.n_states": "1/3",
+    "2 if isinstance(mdp.gamma, (int, float)) and not isinstance(mdp.gamma, np.ndarray) else 1": "2",
     "np.logical_and(mdp.rewards, 7).sum() + np.logical_or(mdp.rewards, 0).sum()": "6",
     "np.logical_or.reduce(mdp.rewards, 1).sum() + np.logical_and.reduce(mdp.rewards, axis=1).sum()": "3",
     "float(mdp.gamma)": "1/2",

@@ -160,6 +160,8 @@ def call_library(function: Callable[..., Any], /, *arguments: Any, **named: Any)
     name, owner = getattr(function, "__name__", "a call"), getattr(function, "__self__", None)
     if _is_float_type(function) and len(arguments) == 1 and not isinstance(arguments[0], str):
         return rational(np.asarray(arguments[0]).item())
+    if function is isinstance and type(arguments[0]) in (Rational, Ball):  # It stands for a float.
+        return isinstance(*arguments) or isinstance(np.float64(0), *arguments[1:])
     if function in _OF_NUMBERS:
         arguments, named = tuple(map(_as_numbers, arguments)), {key: _as_numbers(x) for key, x in named.items()}
     if function in _LOGICAL or (isinstance(owner, np.ufunc) and owner in _LOGICAL):

@@ -262,6 +262,8 @@ class _Guard:
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         def plain(x: Any) -> Any:
+            if type(x) is tuple:  # As in isinstance(x, (int, float)).
+                return tuple(map(plain, x))
             return float if isinstance(x, _Guard) and x.__guarded is float else without_floats(x)
 
         call = self.__copies.callee(self.__guarded)
