@@ -59,11 +59,15 @@ def along_a_history(p: Proof) -> Fact:
     close = p.have("the backups are close", SA.all(le(absolute(own - ideal), γ * (rest + noise))), contracts)
     sign = norm_not_negative(X1=lambda s, a: Q_new(s, a) - Q_star(s, a) - W_new(s, a))
     blend, entry = (1 - α) * rest + α * γ * (rest + noise), Q(s, a) - Q_star(s, a) - W(s, a)
-    weighted = [
-        [scaled(c=1 - α, x=side * entry, y=rest), scaled(c=α, x=side * (own - ideal), y=γ * (rest + noise))]
-        for side in (1, -1)
-    ]
-    moved = p.have("the new rest", le(_rest(Q_new, W_new), blend), close, weighted, ONE_STEP)
+    new_entry, gap, most = Q_new(s, a) - Q_star(s, a) - W_new(s, a), own - ideal, γ * (rest + noise)
+    mixed = p.have("each entry", SA.all(eq(new_entry, (1 - α) * entry + α * gap)), ONE_STEP)
+    sides = []
+    for name, side in ("above", 1), ("below", -1):
+        bounds = p.have(f"its parts from {name}", SA.all(le(side * entry, rest), le(side * gap, most)), close)
+        weighted = scaled(c=1 - α, x=side * entry, y=rest), scaled(c=α, x=side * gap, y=most)
+        goal = SA.all(le(side * new_entry, blend))
+        sides.append(p.have(f"each entry from {name}", goal, mixed, bounds, weighted, between(0, α, 1)))
+    moved = p.have("the new rest", le(_rest(Q_new, W_new), blend), sides)
     return moved, sign, norm_not_negative(X1=W), towards(r=_rest(Q_new, W_new), x=rest, y=noise)
 
 
