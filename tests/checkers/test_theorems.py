@@ -128,7 +128,8 @@ def test_a_conclusion_for_any_number_is_searched():
 @pytest.mark.parametrize(
     ("hypotheses", "words"),
     [
-        (MDP | {"heavy": S.all(lt(1, Z.sum(P(s, 0, z) ** 2)))}, "none of 3,000 random exact cases met them"),
+        # Whether this contradiction is found depends on the version of z3.
+        (MDP | {"heavy": S.all(lt(1, Z.sum(P(s, 0, z) ** 2)))}, "none of 3,000 random exact cases met them|contradict"),
         ({"γ ≥ 0": le(0, γ), "everywhere": for_any([x], le(x, r(0)))}, "contradict|cannot be checked|never holds"),
         ({"γ ≥ 0": le(0, γ), "γ < 0": lt(γ, 0)}, "contradict each other"),
     ],

@@ -91,7 +91,9 @@ STATED = {
     ],
     "best actions": [
         lambda mdp, q, t: t[np.arange(mdp.n_states), q.argmax(1)] + t[np.arange(mdp.n_states), np.argmin(q, -1)].T,
-        lambda q, r: np.take_along_axis(r, q.argmax(1, keepdims=True), 1) + np.take_along_axis(r, q.argmin(1)[:, None]),
+        lambda q, r: (
+            np.take_along_axis(r, q.argmax(1, keepdims=True), 1) + np.take_along_axis(r, q.argmin(1)[:, None], -1)
+        ),
         lambda mdp, q: np.eye(mdp.n_actions)[q.argmax(1)] + (np.arange(mdp.n_actions) == q.argmin(1)[:, None]),
         lambda mdp, q, r: np.where(q.argmax(1)[:, None] == np.arange(mdp.n_actions), r, q),
         lambda mdp, q, t: t[np.arange(mdp.n_states)[:, None], q.argmax(1)[:, None], np.arange(mdp.n_states)],
