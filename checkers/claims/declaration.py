@@ -12,7 +12,7 @@ from ...models.errors import unknown
 from ...models.generators import ENDINGS
 from ..verdicts import Verdict
 from .domain import GAMMA, REWARDS, STARTS, Domain
-from .exact.sources import UserFunction, texts_of
+from .exact.sources import UserFunction, plain_function, texts_of
 from .inputs import Input, Policy, Range, bounds
 from .places import Place
 
@@ -65,12 +65,10 @@ class Claim(UserFunction):
 
 
 def _written(function: Any) -> FunctionType:
-    if isinstance(function := inspect.unwrap(function), partial):
+    if isinstance(function := inspect.unwrap(function), partial):  # Its own function may be wrapped too.
         return _written(function.func)
-    called = type(function).__call__ if callable(function) else None
-    for x in function, getattr(function, "__func__", None), called:
-        if isinstance(x, FunctionType):
-            return x
+    if isinstance(plain := plain_function(function), FunctionType):
+        return plain
     raise InputError(f"@claim takes a function that is written in Python; got {function!r:.60}")
 
 

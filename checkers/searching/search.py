@@ -133,9 +133,8 @@ def _ever_smaller(claim: Claim, best: Counterexample, seed: int) -> Iterator[Cou
         yield best
     if best.is_over_budget:  # Every rival would use up a whole budget too.
         return
-    cases = round_cases(
-        claim, usual_cases(claim) // 128, claim.batched
-    )  # All the retries then cost less than a search.
+    # All the retries then cost less than a search.
+    cases = round_cases(claim, usual_cases(claim) // 128, claim.batched)
     sizes = product(*(range(low, high + 1) for low, high in (claim.domain.states, claim.domain.actions)))
     for size in [size for size in sizes if size <= size_of(best.case)][:RETRIED_SIZES]:
         plans = (Round((seed, retry, *size), cases, size, plain=retry % 2 == 0) for retry in range(RETRIES))

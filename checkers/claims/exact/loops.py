@@ -6,22 +6,15 @@ Value iteration that waits for v to stop changing may flip a last digit for ever
 import ast
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
-from types import FunctionType, MethodType, ModuleType
+from functools import lru_cache
+from types import FunctionType, ModuleType
 from typing import Any
 
 from ....models import Undefined
-from .rewriting import CallRewriter, as_method, with_hooks
-from .sources import codes_in, definition, is_library, is_users
+from .rewriting import CallRewriter, with_hooks
+from .sources import codes_in, definition, is_library, is_users, plain_function
 
 MAX_TURNS = 100_000  # In one run. Value iteration at γ = 0.999 settles in under 40,000.
-
-
-def _plain(function: Any) -> Any:
-    """The function behind a partial, a method or an object that is called."""
-    if isinstance(function, partial):
-        return _plain(function.func)
-    return method.__func__ if isinstance(method := as_method(function), MethodType) else function
 
 
 def _may_loop(function: object, seen: set[FunctionType]) -> bool:
@@ -39,7 +32,7 @@ def _may_loop(function: object, seen: set[FunctionType]) -> bool:
             named.append(cell.cell_contents)
     modules = [x for x in named if isinstance(x, ModuleType) and not is_library(x.__name__)]
     named += [vars(module).get(name) for module in modules for name in names]
-    return any(_may_loop(_plain(x), seen) for x in named)
+    return any(_may_loop(plain_function(x), seen) for x in named)
 
 
 @lru_cache(maxsize=256)
@@ -62,5 +55,5 @@ class TurnCounter:
 
 def limited(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function for one run. Most claims have no such loop, and run as they stand."""
-    plain = _plain(function)
+    plain = plain_function(function)
     return TurnCounter().callee(function) if is_users(plain) and _needs_a_limit(plain) else function

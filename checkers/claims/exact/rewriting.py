@@ -122,7 +122,7 @@ def _hooked_code(code: CodeType, rewriter: Callable[[], CallRewriter]) -> CodeTy
     return recompiled(code, *found, rewriter()) if found else code
 
 
-def as_method(function: Any) -> Any:
+def _as_method(function: Any) -> Any:
     """For an object of the user's that can be called, its `__call__`."""
     method = getattr(type(function), "__call__", None)  # noqa: B004
     return MethodType(method, function) if is_users(method) else function
@@ -132,7 +132,7 @@ def with_hooks(function: Callable[..., Any], rewriter: Callable[[], CallRewriter
     """A user's function, rewritten if it has source text. It shares the original's globals and enclosed variables."""
     if isinstance(function, partial):
         return partial(with_hooks(function.func, rewriter, hooks), *function.args, **function.keywords)
-    if isinstance(method := as_method(function), MethodType):
+    if isinstance(method := _as_method(function), MethodType):
         return MethodType(with_hooks(method.__func__, rewriter, hooks), method.__self__)
     if not is_users(function):
         return function

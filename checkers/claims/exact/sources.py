@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dis import get_instructions
-from functools import lru_cache
-from types import CodeType, FunctionType
+from functools import lru_cache, partial
+from types import CodeType, FunctionType, MethodType
 from typing import Any, TypeAlias, TypeGuard
 
 FunctionNode: TypeAlias = ast.FunctionDef | ast.Lambda
@@ -24,6 +24,14 @@ def is_library(module: str | None) -> bool:
 
 def is_users(x: object) -> TypeGuard[FunctionType]:
     return isinstance(x, FunctionType) and not is_library(x.__globals__.get("__name__"))
+
+
+def plain_function(x: Any) -> Any:
+    """The function behind a partial, a method or an object that is called. Anything else is returned as it is."""
+    if isinstance(x, partial):
+        return plain_function(x.func)
+    behind = x.__func__ if isinstance(x, MethodType) else type(x).__call__ if callable(x) else None
+    return behind if isinstance(behind, FunctionType) else x
 
 
 def is_users_method(x: object) -> TypeGuard[FunctionType]:
