@@ -127,6 +127,9 @@ def test_an_action_that_is_not_offered_or_gives_up_gain_has_an_advantage_of_minu
     rows = [("a", "work", "a", 1, 2), ("a", "rest", "a", 1, 1), ("a", "quit", "b", 1, 9), ("b", "rest", "b")]
     best = solve_average(from_rows(rows, gamma, exact=gamma == "1"))
     assert best.advantage.tolist() == [[0, -1, -np.inf], [-np.inf, 0, -np.inf]]
+    # A cycle with a gain of 2 and a bias of ±1/2, so that q and the advantage differ.
+    rows = [("a", "go", "b", 1, 3), ("a", "rest", "a", 1, 1), ("b", "go", "a", 1, 1)]
+    assert solve_average(from_rows(rows, gamma, exact=gamma == "1")).advantage.tolist() == [[0, -1], [0, -np.inf]]
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
